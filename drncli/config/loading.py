@@ -1,0 +1,101 @@
+"""From a preset's name or a YAML file, and `key=value` overrides, to a checked `Config`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from drncli.config.schema import Config
+from drncli.errors import DrnError, UsageError, cause
+
+PRESETS = Path(__file__).parent / "presets"
+
+
+class _NoRepeats(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.YAMLError(f"the key '{key.value}' is repeated on line {key.start_mark.line + 1}")
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def preset_names() -> list[str]:
+    return sorted(path.stem for path in PRESETS.glob("*.yaml"))
+
+
+def load_config(name: str | Path, overrides: Sequence[str] = ()) -> Config:
+    path = _locate(str(name), Path())
+    return override(_checked(_read(path, ()), str(path), DrnError), overrides)
+
+
+def override(config: Config, overrides: Sequence[str]) -> Config:
+    """Apply settings such as ``train.lr=1e-3``. A key that only one section has needs no section."""
+    tree = config.model_dump(mode="json")
+    for setting in overrides:
+        key, equals, text = (part.strip() for part in setting.partition("="))
+        if not equals:
+            raise UsageError(f"--set {setting}: write it as key=value, such as train.lr=1e-3")
+        owners = [name for name, keys in tree.items() if isinstance(keys, dict) and key in keys]
+        try:
+            value = yaml.safe_load(text)
+        except yaml.YAMLError as error:
+            raise UsageError(f"--set {setting}: the value is not valid YAML") from error
+        for part in reversed([*owners, key] if len(owners) == 1 else key.split(".")):
+            value = {part: value}
+        tree = _merged(tree, value)
+    return _checked(tree, "the command line", UsageError)
+
+
+def dump_config(config: Config) -> str:
+    return yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False)
+
+
+def _locate(name: str, beside: Path) -> Path:
+    if name in preset_names():
+        return PRESETS / f"{name}.yaml"
+    if (beside / name).is_file():
+        return beside / name
+    raise UsageError(f"{name}: no such config file, nor one of the presets {', '.join(preset_names())}")
+
+
+def _read(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
+    if path.resolve() in children:
+        raise DrnError(f"{path}: 'extends' leads back to this file")
+    try:
+        tree = yaml.load(path.read_bytes(), _NoRepeats)
+    except (OSError, yaml.YAMLError) as error:
+        reason = cause(error) if isinstance(error, OSError) else " ".join(str(error).split())
+        raise DrnError(f"{path}: cannot be read as a config: {reason}") from error
+    if not isinstance(tree, dict):
+        raise DrnError(f"{path}: a config is a YAML mapping, with sections such as 'train:'")
+    if "extends" not in tree:
+        return tree
+    parent = _locate(str(tree.pop("extends")), path.parent)
+    return _merged(_read(parent, (*children, path.resolve())), tree)
+
+
+def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in changes.items():
+        nested = isinstance(value, dict) and isinstance(base.get(key), dict)
+        merged[key] = _merged(base[key], value) if nested else value
+    return merged
+
+
+def _checked(tree: dict[str, Any], source: str, failure: type[DrnError]) -> Config:
+    try:
+        return Config.model_validate(_merged({"model": {"kind": "default"}}, tree))
+    except ValidationError as error:
+        faults = []
+        for fault in error.errors():
+            place = list(map(str, fault["loc"]))
+            if place[0] == "model":
+                del place[1:2]  # pydantic puts the model's kind here
+            unknown = fault["type"] == "extra_forbidden"
+            reason = "unknown key" if unknown else f"{fault['msg']} (got {fault['input']!r})"
+            faults.append(f"{'.'.join(place)}: {reason}")
+        raise failure(f"{source}: {'; '.join(faults)}") from error

@@ -1,0 +1,19 @@
+# The small model that ships.
+version: 1
+model:
+  kind: default
+loss:
+  image: 1
+  transmission: 0.5
+  airlight: 0.3
+train:
+  steps: 24000
+  batch: 16
+  crop: 64
+  optimizer: muon
+  lr: 0.002
+  warmup: 50
+  weight_decay: 0.03
+  clip: 1
+  average: 0.995
+  validate_every: 1000

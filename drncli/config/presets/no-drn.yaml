@@ -1,0 +1,4 @@
+# Table III, "Base": the dehazing network alone.
+extends: paper
+model:
+  drn: false

@@ -1,0 +1,106 @@
+"""Every config key, with its range. The presets give the values that differ by model."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+Weight = Annotated[float, Field(ge=0, le=1000)]
+Width = Annotated[int, Field(ge=4, le=512)]
+Count = Annotated[int, Field(ge=1)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_truth_values_as_numbers(cls, values: Any) -> Any:
+        for key, field in cls.model_fields.items():
+            if isinstance(values, dict) and isinstance(values.get(key), bool) and field.annotation is not bool:
+                raise ValueError(f"'{key}' cannot be true or false")
+        return values
+
+
+class Parts(Section):
+    drn: bool = True
+    sdc: bool = True
+
+
+class DefaultModel(Parts):
+    kind: Literal["default"] = "default"
+    widths: tuple[Width, Width, Width, Width] = (32, 48, 96, 128)
+    pretrained_features: bool = True
+    detail_width: Width = 32
+
+
+class PaperModel(Parts):
+    kind: Literal["paper"] = "paper"
+    growth: Width = 32
+    widths: tuple[Width, Width, Width, Width] = (64, 128, 256, 512)
+    detail_width: Width = 64
+
+
+ModelConfig = Annotated[DefaultModel | PaperModel, Field(discriminator="kind")]
+
+
+class LossWeights(Section):
+    image: Weight = 1
+    transmission: Weight = 1
+    airlight: Weight = 1
+    perceptual: Weight = 0
+    reconstruction: Weight = 0
+
+    @model_validator(mode="after")
+    def _some_loss(self) -> "LossWeights":
+        if not any(self.model_dump().values()):
+            raise ValueError("at least one weight must be above 0")
+        return self
+
+
+class HazeMix(Section):
+    """How often each kind of haze is put on clear photos. Only the ratios matter."""
+
+    room: Weight = 30
+    thin: Weight = 22
+    distance: Weight = 14
+    smog: Weight = 10
+    smoke: Weight = 10
+    night: Weight = 2
+    clear: Weight = 12
+
+    @model_validator(mode="after")
+    def _some_kind(self) -> "HazeMix":
+        if not any(self.model_dump().values()):
+            raise ValueError("at least one kind must be above 0")
+        return self
+
+
+class Training(Section):
+    steps: Count = 1000
+    batch: Annotated[int, Field(ge=1, le=4096)] = 16
+    crop: Annotated[int, Field(ge=32, le=2048, multiple_of=4)] = 96
+    optimizer: Literal["adam", "muon"] = "adam"
+    lr: Annotated[float, Field(gt=0, le=1)] = 1e-4
+    warmup: Annotated[int, Field(ge=0)] = 0
+    weight_decay: Annotated[float, Field(ge=0, le=1)] = 0
+    clip: Weight = 0
+    average: Annotated[float, Field(ge=0, lt=1)] = 0
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    workers: Annotated[int, Field(ge=0, le=256)] = 1
+    cache_mb: Annotated[int, Field(ge=0)] = 256
+    validation_share: Annotated[float, Field(ge=0, le=0.5)] = 0.05
+    validation_images: Count = 140
+    validate_every: Count = 500
+    log_every: Count = 25
+    checkpoint_seconds: Annotated[float, Field(ge=0)] = 120
+    vgg: str | None = None
+    backbone: str | None = None
+
+
+class Config(Section):
+    version: Literal[1] = 1
+    model: ModelConfig = DefaultModel()
+    loss: LossWeights = LossWeights()
+    haze: HazeMix = HazeMix()
+    train: Training = Training()

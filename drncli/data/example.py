@@ -1,0 +1,34 @@
+"""One hazy image with its truth, and the array conversions that the data layer shares."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Example:
+    """Float32 planes from 0 to 1."""
+
+    hazy: np.ndarray  # 3×H×W
+    clear: np.ndarray  # 3×H×W
+    transmission: np.ndarray | None = None  # 1×H×W
+    airlight: np.ndarray | None = None  # 3×1×1, or 3×H×W
+    # 1×H×W, how well the image determines t: 0 in a sky that is all airlight. None means 1.
+    certainty: np.ndarray | None = None
+
+
+def to_planes(pixels: np.ndarray) -> np.ndarray:
+    """H×W×3 uint8 to 3×H×W float32."""
+    return np.stack(cv2.split(pixels)) * np.float32(1 / 255)
+
+
+def to_pixels(planes: np.ndarray) -> np.ndarray:
+    """3×H×W float to H×W×3 uint8."""
+    return cv2.merge(list((planes.clip(0, 1) * 255 + 0.5).astype(np.uint8)))
+
+
+def resized(array: np.ndarray, height: int, width: int) -> np.ndarray:
+    """An H×W or H×W×C array, averaged by area or enlarged bilinearly."""
+    smaller = height * width < array.shape[0] * array.shape[1]
+    return cv2.resize(array, (width, height), interpolation=cv2.INTER_AREA if smaller else cv2.INTER_LINEAR)

@@ -1,0 +1,194 @@
+"""Haze of seven kinds, put on clear photos. docs/training.md describes each."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from drncli.data.example import Example, to_pixels, to_planes
+from drncli.images.plain import through_jpeg
+
+# Below this t the scene is lost in noise, so the truth keeps the rest of the haze.
+_RECOVERABLE = 0.09
+_GAMMA = 2.2
+
+
+@dataclass(frozen=True)
+class View:
+    """A clear image (3×H×W), its depth from 0 to 1 (H×W) and its sky mask (H×W)."""
+
+    clear: np.ndarray
+    depth: np.ndarray
+    sky: np.ndarray
+    measured: bool
+
+
+@dataclass(frozen=True)
+class _Air:
+    scene: np.ndarray
+    optical_depth: np.ndarray  # H×W, or 3×H×W where it depends on the colour
+    airlight: np.ndarray
+    linear: bool = False
+    hides_sky: bool = False
+
+
+def add_haze(view: View, kind: str, rng: Generator) -> Example:
+    """Haze `view`, before any camera has seen it."""
+    air = KINDS[kind](view, rng)
+    depth = air.optical_depth + view.sky * np.float32(rng.uniform(2, 6)) if air.hides_sky else air.optical_depth
+    t = np.exp(-depth).reshape(-1, *view.depth.shape)
+    light = air.airlight.clip(0.01, 1).astype(np.float32)
+    if air.linear:
+        hazy = (air.scene**_GAMMA * t + light**_GAMMA * (1 - t)) ** (1 / _GAMMA)
+        # The t that explains those values in sRGB, by least squares, and as itself where J is near A.
+        span = air.scene - light
+        t = ((hazy - light) * span + 1e-3 * t).sum(0, keepdims=True) / (span**2 + 1e-3).sum(0, keepdims=True)
+    else:
+        hazy = (air.scene - light) * t + light
+        t = t.mean(0, keepdims=True)
+    certainty = np.minimum(t / _RECOVERABLE, 1)
+    if air.hides_sky:
+        certainty = certainty * (1 - view.sky)
+    return Example(hazy, hazy + (air.scene - hazy) * certainty, t.clip(_RECOVERABLE, 1), light, certainty)
+
+
+def photographed(hazy: np.ndarray, rng: Generator, severity: float = 1.0) -> np.ndarray:
+    """What a camera makes of `hazy`: softness, noise and JPEG, each only at times, as H×W×3 uint8."""
+    if rng.random() < 0.3 * severity:
+        sigma = rng.uniform(0.4, 0.8)
+        hazy = np.stack([cv2.GaussianBlur(plane, (5, 5), sigma) for plane in hazy])
+    if rng.random() < 0.6 * severity:
+        noise = rng.standard_normal((rng.choice((1, 3)), *hazy.shape[1:]), np.float32)
+        if rng.random() < 0.5:  # Demosaicing and in-camera smoothing make grain coarser than a pixel.
+            noise = np.stack([cv2.GaussianBlur(plane, (5, 5), 0.8) for plane in noise]) * 2
+        hazy = hazy + noise * _log_uniform(rng, 0.002, 0.015) * severity
+    pixels = to_pixels(hazy)
+    if rng.random() < 0.7 * severity:
+        shift = int(rng.integers(8)) * (rng.random() < 0.3)
+        padded = cv2.copyMakeBorder(pixels, shift, 0, shift, 0, cv2.BORDER_REFLECT)
+        quality = round(rng.uniform(95 - 50 * severity, 96))
+        pixels = np.ascontiguousarray(through_jpeg(padded, quality)[shift:, shift:])
+    return pixels
+
+
+def as_stored(example: Example, kind: str, rng: Generator, severity: float = 1.0) -> np.ndarray:
+    """The hazy image of `example` as a file would hold it. Clear photos are their own truth."""
+    severity *= {"clear": 0, "room": 0.1, "thin": 0.4}.get(kind, 1)
+    return to_planes(photographed(example.hazy, rng, severity))
+
+
+def _room(view: View, rng: Generator) -> _Air:
+    beta, light = rng.uniform(0.5, 1.85), rng.uniform(0.68 if rng.random() < 0.85 else 0.5, 1)
+    return _Air(view.clear, view.depth * beta, np.full((3, 1, 1), light))
+
+
+def _thin(view: View, rng: Generator) -> _Air:
+    relief = view.depth * rng.uniform(0, 0.7) + _clouds(view, rng, 4) * rng.uniform(0, 0.12)
+    relief = np.exp(relief - relief.mean())
+    scene = _overcast(view, rng) if rng.random() < 0.3 else view.clear
+    return _Air(scene, relief * rng.uniform(0.1, 0.85), np.full((3, 1, 1), rng.uniform(0.78, 1)))
+
+
+def _distance(view: View, rng: Generator) -> _Air:
+    light = rng.uniform(0.72, 0.96) * _tint(rng, 0.012) * (1 + _clouds(view, rng, 2) * rng.uniform(0, 0.015))
+    linear = rng.random() < 0.7
+    depth = _receding(view, rng) * _log_uniform(rng, 0.15 if linear else 0.4, 3.5)
+    return _Air(_exposed(view.clear, rng, 0.75), depth, light, linear, hides_sky=True)
+
+
+def _smog(view: View, rng: Generator) -> _Air:
+    level, tint = rng.uniform(0.45, 0.92), _tint(rng, 0.06)
+    downward = np.linspace(0.5, -0.5, len(view.depth), dtype=np.float32)[:, None] * rng.uniform(-0.03, 0.25)
+    light = level * tint * (1 + downward + _clouds(view, rng, 3) * rng.uniform(0, 0.04))
+    depth = _receding(view, rng) * rng.uniform(0.7, 3.5) * np.exp(_clouds(view, rng, 5) * 0.15)
+    # Under haze the sky lights the scene, so little in it is much brighter than the airlight.
+    scene = view.clear * (min(1, level + rng.uniform(0.1, 0.4)) * (tint / tint.max()) ** 0.5).astype(np.float32)
+    return _Air(scene, depth, light, rng.random() < 0.3, hides_sky=True)
+
+
+def _smoke(view: View, rng: Generator) -> _Air:
+    blueness = rng.uniform(0, 1)
+    colour = 1 + np.array([-0.13, 0, 0.17])[:, None, None] * blueness
+    light = rng.uniform(0.5, 0.8) * colour * _tint(rng, 0.012) * (1 + _clouds(view, rng, 3) * 0.04)
+    patches = _clouds(view, rng, 3) * rng.uniform(0.05, 0.35) + _clouds(view, rng, 7) * rng.uniform(0, 0.15)
+    depth = (rng.uniform(0.3, 1.2) + view.depth * rng.uniform(0, 1.1)) * np.exp(patches)
+    by_colour = (1 + np.array([-0.12, 0, 0.14], np.float32) * blueness)[:, None, None]
+    return _Air(_exposed(view.clear, rng, 0.65), depth * by_colour, light)
+
+
+def _night(view: View, rng: Generator) -> _Air:
+    scene = _nightfall(view, rng)
+    height, width = view.depth.shape
+    rows, columns = np.linspace(0, 1, height)[:, None], np.linspace(0, 1, width)
+    light = rng.uniform(0.12, 0.35) * _tint(rng, 0.15) * np.ones((height, width))
+    for _ in range(rng.integers(1, 4)):
+        reach = np.square(rows - rng.uniform(0, 0.7)) + np.square(columns - rng.random())
+        colour = _tint(rng, 0.15)
+        light += rng.uniform(0.1, 0.4) * colour / (1 + reach / rng.uniform(0.01, 0.06))
+        scene = np.minimum(scene + (colour * np.exp(-reach / 2e-4) * 2).astype(np.float32), 1)
+    return _Air(scene, _receding(view, rng) * rng.uniform(0.4, 1.6), light, hides_sky=True)
+
+
+def _clear(view: View, rng: Generator) -> _Air:
+    scene, chance = view.clear, rng.random()
+    if chance < 0.15:
+        scene = _overcast(view, rng)
+    elif chance < 0.3:  # White walls and snow: bright and pale, with the shadows still dark.
+        pale = scene + (scene.mean(0) - scene) * rng.uniform(0.2, 0.9)
+        scene = np.minimum(pale * rng.uniform(1.1, 1.6), rng.uniform(0.88, 1))
+    elif chance < 0.38:
+        scene = _nightfall(view, rng)
+    return _Air(to_planes(to_pixels(scene)), np.zeros_like(view.depth), np.ones((3, 1, 1)))
+
+
+KINDS: dict[str, Callable[[View, Generator], _Air]] = {
+    "room": _room,
+    "thin": _thin,
+    "distance": _distance,
+    "smog": _smog,
+    "smoke": _smoke,
+    "night": _night,
+    "clear": _clear,
+}
+
+
+def _receding(view: View, rng: Generator) -> np.ndarray:
+    """Depth from 0 to 1 that may start far away, and that may crowd toward the horizon."""
+    depth = view.depth
+    if not view.measured:
+        crowding = _log_uniform(rng, 0.15, 4)
+        depth = depth * crowding / (1 + crowding - depth) * np.exp(_clouds(view, rng, 4) * 0.15)
+    nearest = rng.uniform(0, 0.75) ** 2
+    return nearest + (1 - nearest) * depth
+
+
+def _clouds(view: View, rng: Generator, cells: int) -> np.ndarray:
+    """Smooth noise of about unit deviation, with `cells` bumps across the image."""
+    coarse = rng.standard_normal((cells, cells), np.float32)
+    return cv2.resize(coarse, view.depth.shape[::-1], interpolation=cv2.INTER_CUBIC)
+
+
+def _tint(rng: Generator, amount: float) -> np.ndarray:
+    """A 3×1×1 colour near white, mostly between warm and cool."""
+    warm, green = rng.normal(0, amount), rng.normal(0, amount / 3)
+    return np.exp(np.array([0.8 * warm, 0.2 * warm + green, -1.2 * warm]))[:, None, None]
+
+
+def _exposed(scene: np.ndarray, rng: Generator, darkest: float) -> np.ndarray:
+    return scene * min(1.0, rng.uniform(darkest, 1.1))
+
+
+def _overcast(view: View, rng: Generator) -> np.ndarray:
+    cloud = np.minimum(rng.uniform(0.6, 0.9) + 0.25 * view.clear.mean(0), 1)
+    dull = view.clear + (view.clear.mean(0) - view.clear) * rng.uniform(0, 0.4)
+    return dull + (cloud - dull) * view.sky * rng.uniform(0.6, 1)
+
+
+def _nightfall(view: View, rng: Generator) -> np.ndarray:
+    return view.clear ** rng.uniform(1.1, 1.8) * (1 - 0.85 * view.sky) * rng.uniform(0.35, 0.8)
+
+
+def _log_uniform(rng: Generator, low: float, high: float) -> float:
+    return low * (high / low) ** rng.random()

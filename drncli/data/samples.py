@@ -1,0 +1,122 @@
+"""What one training sample holds, and how to cut it from a whole example."""
+
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+from numpy.random import Generator
+
+from drncli.data.example import Example
+
+Array = TypeVar("Array")
+# Losses on a thumbnail are taken on every second pixel: t and A are far smoother than that.
+SCENE_STRIDE = 2
+
+
+class Patch(NamedTuple, Generic[Array]):
+    """Pixels with their truths. A weight of 0 marks a truth that the data set does not have."""
+
+    hazy: Array
+    clear: Array
+    transmission: Array
+    airlight: Array
+    transmission_weight: Array
+    airlight_weight: Array
+    rows: Array  # where the pixels lie in the scene, from 0 to 1
+    columns: Array
+
+
+class Sample(NamedTuple, Generic[Array]):
+    """A crop at full resolution and, for a model that judges a thumbnail, that and its truths."""
+
+    crop: Patch[Array]
+    thumbnail: Array
+    scene: Patch[Array]
+
+
+@dataclass(frozen=True)
+class Shape:
+    crop: int
+    thumbnail: int | None
+
+
+class Source(Protocol):
+    """Something to train on, already split by scene."""
+
+    scenes: int
+
+    def draw(self, rng: Generator, shape: Shape) -> Sample[np.ndarray]: ...
+
+    def validation(self, count: int) -> Iterator[tuple[str, Example]]:
+        """Up to `count` whole held-out examples, each with the name of its group."""
+        ...
+
+
+Item = TypeVar("Item")
+
+
+def split_by_scene(
+    items: Sequence[Item], scene_of: Callable[[Item], str], share: float
+) -> tuple[list[Item], list[Item]]:
+    """Training and validation items. The choice depends on the scenes' names alone, not on the seed."""
+    scenes = sorted({scene_of(item) for item in items}, key=lambda name: (zlib.crc32(ascii(name).encode()), name))
+    count = min(max(1, round(len(scenes) * share)), len(scenes) - 1) if share else 0
+    held = set(scenes[:count])
+    return [i for i in items if scene_of(i) not in held], [i for i in items if scene_of(i) in held]
+
+
+def patch(example: Example, rows: np.ndarray, columns: np.ndarray, stride: int = 1) -> Patch[np.ndarray]:
+    """Every `stride`th pixel of `example`, which lies at `rows` and `columns` of its scene."""
+    size = example.hazy.shape[1:]
+
+    def planes(array: np.ndarray | float, count: int) -> np.ndarray:
+        return np.array(np.broadcast_to(array, (count, *size))[:, ::stride, ::stride], np.float32)
+
+    t, airlight = example.transmission, example.airlight
+    certainty = 1.0 if example.certainty is None else example.certainty
+    # The thinner the haze, the less of the airlight there is to see.
+    visible = 1.0 if t is None else min(1.0, 4 * (1 - float(t.mean())))
+    return Patch(
+        planes(example.hazy, 3),
+        planes(example.clear, 3),
+        planes(1.0 if t is None else t, 1),
+        planes(1.0 if airlight is None else airlight, 3),
+        planes(0.0 if t is None else certainty, 1),
+        np.full((1, 1, 1), 0.0 if airlight is None else visible, np.float32),
+        rows[::stride].astype(np.float32),
+        columns[::stride].astype(np.float32),
+    )
+
+
+def crop_only(crop: Patch[np.ndarray]) -> Sample[np.ndarray]:
+    nothing = np.zeros(0, np.float32)
+    return Sample(crop, nothing, Patch(*[nothing] * len(Patch._fields)))
+
+
+def with_scene(crop: Patch[np.ndarray], thumbnail: Example) -> Sample[np.ndarray]:
+    places = positions(np.arange(thumbnail.hazy.shape[1]), thumbnail.hazy.shape[1])
+    return Sample(crop, thumbnail.hazy, patch(thumbnail, places, places, SCENE_STRIDE))
+
+
+def positions(indices: np.ndarray, length: int) -> np.ndarray:
+    return (indices + 0.5) / length
+
+
+def random_span(rng: Generator, length: int, size: int) -> np.ndarray:
+    """Indices of `size` pixels in a row, mirrored at the edge where the image has fewer."""
+    start = rng.integers(max(1, length - size + 1))
+    indices = np.arange(start, start + size) % (2 * length)
+    return np.minimum(indices, 2 * length - 1 - indices)
+
+
+def random_box(rng: Generator, height: int, width: int, smallest: float) -> tuple[slice, slice]:
+    """A part of the image whose sides are each at least `smallest` of the whole."""
+    scale = rng.uniform(smallest, 1.1)
+    spans = []
+    for length in (height, width):
+        size = max(1, round(length * np.clip(scale * rng.uniform(0.88, 1.12), smallest, 1)))
+        start = int(rng.integers(length - size + 1))
+        spans.append(slice(start, start + size))
+    return spans[0], spans[1]

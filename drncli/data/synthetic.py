@@ -1,0 +1,134 @@
+"""Training on clear photos, hazed anew for every sample."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple, cast
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from drncli.config.schema import HazeMix
+from drncli.data.depth import guess_layout
+from drncli.data.example import Example, resized, to_planes
+from drncli.data.frames import Frame
+from drncli.data.haze import KINDS, View, add_haze, as_stored
+from drncli.data.samples import (
+    Sample,
+    Shape,
+    crop_only,
+    patch,
+    positions,
+    random_box,
+    random_span,
+    split_by_scene,
+    with_scene,
+)
+from drncli.physics.guided import guided_filter
+
+_LONGEST_SIDE = 1024
+# How often a kind of haze goes on a photo with measured depth, where there are photos of both sorts.
+_MEASURED_SHARE = {"room": 1, "thin": 0.03, "distance": 0.15, "smog": 0.1, "smoke": 0.15, "night": 0, "clear": 0.2}
+_MOST_ENLARGEMENT = 30
+
+
+class _Scene(NamedTuple):
+    pixels: np.ndarray  # H×W×3 uint8
+    depth: np.ndarray  # H×W uint8
+    sky: np.ndarray | None  # H×W uint8; None where the depth was measured
+
+
+class SyntheticSource:
+    def __init__(self, frames: Sequence[Frame], mix: HazeMix, validation_share: float, cache_mb: int) -> None:
+        self._training, self._held = (
+            [[frame for frame in part if (frame.depth is not None) == measured] for measured in (False, True)]
+            for part in split_by_scene(frames, lambda frame: frame.name, validation_share)
+        )
+        self.scenes = sum(map(len, self._training))
+        shares = np.array([getattr(mix, kind) for kind in KINDS])
+        self._shares = shares / shares.sum()
+        self._cache: dict[Frame, _Scene] = {}
+        self._room_left = cache_mb * 2**20
+
+    def draw(self, rng: Generator, shape: Shape) -> Sample[np.ndarray]:
+        kind = list(KINDS)[rng.choice(len(KINDS), p=self._shares)]
+        frames = _pool(self._training, rng.random() < _MEASURED_SHARE[kind])
+        scene = self._scene(frames[rng.integers(len(frames))])
+        rows, columns = (random_span(rng, side, shape.crop) for side in scene.depth.shape)
+        cut = _Scene(*(None if part is None else part.take(rows, 0).take(columns, 1) for part in scene))
+        crop = add_haze(_varied(_view(cut), rng), kind, rng)
+        crop = replace(crop, hazy=as_stored(crop, kind, rng))
+        places = positions(np.arange(shape.crop), shape.crop)
+        if shape.thumbnail is None:
+            return crop_only(patch(crop, places, places))
+
+        box = random_box(rng, *scene.depth.shape, smallest=0.65 if kind == "room" else 0.5)
+        side = shape.thumbnail
+        depth, sky = (None if part is None else cv2.resize(part[box], (side, side)) for part in scene[1:])
+        small = _Scene(resized(scene.pixels[box], side, side), cast(np.ndarray, depth), sky)
+        whole = add_haze(_varied(_view(small), rng), kind, rng)
+        # Reducing a photo to a thumbnail averages most of its noise and blocks away.
+        whole = replace(whole, hazy=as_stored(whole, kind, rng, severity=0.3))
+        return with_scene(patch(_with_enlarged_t(crop, rng), places, places), whole)
+
+    def validation(self, count: int) -> Iterator[tuple[str, Example]]:
+        kinds = [kind for kind, share in zip(KINDS, self._shares, strict=True) if share]
+        for index in range(count if any(self._held) else 0):
+            turn, kind = index // len(kinds), kinds[index % len(kinds)]
+            frames = _pool(self._held, kind == "room" or (kind == "clear" and turn % 5 == 0))
+            rng = np.random.default_rng([turn, list(KINDS).index(kind)])
+            example = add_haze(_view(self._scene(frames[turn * 7919 % len(frames)])), kind, rng)
+            yield kind, replace(example, hazy=as_stored(example, kind, rng, severity=0.7))
+
+    def _scene(self, frame: Frame) -> _Scene:
+        if frame in self._cache:
+            return self._cache[frame]
+        pixels, depth = frame.load()
+        scale = min(1.0, _LONGEST_SIDE / max(pixels.shape))
+        size = [max(1, round(side * scale)) for side in pixels.shape[:2]]
+        pixels = resized(pixels, *size)
+        depth, sky = guess_layout(pixels) if depth is None else (resized(depth, *size), None)
+        scene = _Scene(pixels, _bytes(depth), None if sky is None else _bytes(sky))
+        cost = sum(part.nbytes for part in scene if part is not None)
+        if cost <= self._room_left:
+            self._cache[frame] = scene
+            self._room_left -= cost
+        return scene
+
+
+def _pool(frames: list[list[Frame]], measured: bool) -> list[Frame]:
+    return frames[measured] or frames[not measured]
+
+
+def _bytes(plane: np.ndarray) -> np.ndarray:
+    return (plane * 255 + 0.5).astype(np.uint8)
+
+
+def _view(scene: _Scene) -> View:
+    depth = scene.depth * np.float32(1 / 255)
+    sky = np.zeros_like(depth) if scene.sky is None else scene.sky * np.float32(1 / 255)
+    return View(to_planes(scene.pixels), depth, sky, measured=scene.sky is None)
+
+
+def _varied(view: View, rng: Generator) -> View:
+    """Mirror and recolour, keeping black and white where they are: they are what shows the haze."""
+    clear = view.clear
+    if rng.random() < 0.7:
+        bend = (rng.normal(0, 0.16) + rng.normal(0, 0.06, (3, 1, 1))).clip(-0.9, 0.9).astype(np.float32)
+        clear = clear + clear * (1 - clear) * bend
+    if rng.random() < 0.15:
+        clear = clear[rng.permutation(3)] if view.measured else clear + (clear.mean(0) - clear) * rng.random()
+    if rng.random() < 0.5:
+        mirrored = [np.ascontiguousarray(part[..., ::-1]) for part in (clear, view.depth, view.sky)]
+        return View(mirrored[0], mirrored[1], mirrored[2], view.measured)
+    return replace(view, clear=clear)
+
+
+def _with_enlarged_t(crop: Example, rng: Generator) -> Example:
+    """Swap the true t for one that was fitted on a thumbnail and enlarged up to 30 times."""
+    assert crop.transmission is not None
+    side = crop.hazy.shape[1]
+    cells = max(2, round(side / (2 * _MOST_ENLARGEMENT ** rng.random())))
+    coarse = cv2.resize(crop.transmission[0], (cells, cells), interpolation=cv2.INTER_AREA)
+    enlarged = guided_filter(crop.hazy, coarse, 1, 1e-3).clip(0.08, 1)
+    return replace(crop, transmission=enlarged[None], certainty=None)

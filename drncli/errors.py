@@ -1,0 +1,35 @@
+"""Failures that a user can mend. Each message names the file and the cause."""
+
+from collections.abc import Sequence
+
+
+class DrnError(Exception):
+    """Something failed, faulty data included. The command line exits with 1."""
+
+
+class UsageError(DrnError):
+    """The request itself is wrong. The command line exits with 2."""
+
+
+class MissingExtraError(DrnError):
+    """The job needs an optional dependency."""
+
+    def __init__(self, job: str, extra: str) -> None:
+        super().__init__(
+            f"{job} needs the '{extra}' extra, drncli[{extra}]: "
+            f'run pip install ".[{extra}]" in the drn source folder'
+        )
+
+
+def cause(error: BaseException) -> str:
+    """A library's exception as one line for a person."""
+    text = getattr(error, "strerror", None) or str(error).strip() or type(error).__name__
+    return text.splitlines()[0]
+
+
+def some(items: Sequence[object], most: int = 5) -> str:
+    """The first few of a list that may be long, one a line."""
+    lines = [f"\n  {item}" for item in items[:most]]
+    if len(items) > most:
+        lines.append(f"\n  and {len(items) - most} more")
+    return "".join(lines)

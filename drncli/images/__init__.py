@@ -1,0 +1,1 @@
+"""Still images as files: the only layer that touches their codecs."""

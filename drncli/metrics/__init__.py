@@ -1,0 +1,1 @@
+"""Scores, with and without a truth."""

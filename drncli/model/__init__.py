@@ -1,0 +1,1 @@
+"""The networks and the dark channel prior, behind one interface: `base.Model`."""

@@ -1,0 +1,111 @@
+"""The default model's judge of t and A: a U-Net over a thumbnail of fixed size."""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from drncli.config.schema import DefaultModel
+from drncli.model import backbone
+from drncli.model.blocks import conv, zeroed
+
+THUMBNAIL = 256
+_CELL = 4
+_SUMMARY = 64
+
+
+class _Block(nn.Module):
+    """A residual block, scaled and shifted by its own global mean and by a summary of the scene."""
+
+    def __init__(self, width: int, kernel: int = 3) -> None:
+        super().__init__()
+        self.first = conv(width, width)
+        self.modulation = nn.Linear(width + _SUMMARY, 2 * width)
+        self.second = zeroed(conv(width, width, kernel))
+
+    def forward(self, features: Tensor, summary: Tensor) -> Tensor:
+        context = torch.cat([features.mean((2, 3)), summary], 1)
+        scale, shift = self.modulation(context)[..., None, None].chunk(2, 1)
+        return features + self.second(F.silu(self.first(features) * (1 + torch.tanh(scale)) + shift))
+
+
+class Estimator(nn.Module):
+    """From N×3×256×256 to the affine map of RGB that gives t's logit (N×4×64×64), and A (N×3×8×8)."""
+
+    def __init__(self, config: DefaultModel) -> None:
+        super().__init__()
+        widths = config.widths
+        self.texture = nn.Conv2d(3, widths[0], _CELL, _CELL)
+        self.cues = conv(16, widths[0], 1)
+        self.extremes = nn.Sequential(nn.Linear(48, _SUMMARY), nn.SiLU(), nn.Linear(_SUMMARY, _SUMMARY))
+        self.backbone = backbone.Backbone() if config.pretrained_features else None
+        if config.pretrained_features:
+            self.adapters = nn.ModuleList(
+                conv(inputs, width, 1) for inputs, width in zip(backbone.WIDTHS[1:], widths[1:], strict=True)
+            )
+        self.downs = nn.ModuleList(nn.Conv2d(fine, coarse, 2, 2) for fine, coarse in pairwise(widths))
+        self.encoder = nn.ModuleList(_Block(width) for width in widths[1:])
+        self.middle = nn.ModuleList(_Block(widths[-1]) for _ in range(2))
+        self.pooled = nn.Sequential(
+            nn.Linear(2 * widths[-1] + _SUMMARY, 128), nn.SiLU(), nn.Linear(128, _SUMMARY)
+        )
+        self.ups = nn.ModuleList(conv(coarse, fine, 1) for fine, coarse in pairwise(widths))
+        self.decoder = nn.ModuleList([_Block(widths[0], 1), _Block(widths[1]), _Block(widths[2])])
+        self.field = zeroed(conv(widths[0], 4, 1))
+        self.colour = nn.Linear(_SUMMARY, 3)
+        self.unevenness = zeroed(conv(widths[-1], 3, 1))
+
+    def forward(self, thumbnail: Tensor) -> tuple[Tensor, Tensor]:
+        half = _halved(thumbnail, torch.add) / 4
+        mean = _halved(half, torch.add) / 4
+        low, high = (_halved(_halved(thumbnail, pick), pick) for pick in (torch.minimum, torch.maximum))
+        cues = _cues(mean, low, high)
+        summary = self.extremes(torch.cat([cues.amin((2, 3)), cues.amax((2, 3)), cues.mean((2, 3))], 1))
+        cues = cues.contiguous(memory_format=torch.channels_last)
+
+        features = F.silu(self.texture(thumbnail * 4 - 2) + self.cues(cues))
+        pretrained = [] if self.backbone is None else self.backbone(half.contiguous(memory_format=torch.channels_last))
+        skips = []
+        for level, (down, block) in enumerate(zip(self.downs, self.encoder, strict=True)):
+            skips.append(features)
+            features = down(features)
+            if pretrained:
+                extra = self.adapters[level](pretrained[level + 1] * 0.1)
+                features = features + F.interpolate(extra, scale_factor=2.0)
+            features = block(features, summary)
+        for block in self.middle:
+            features = block(features, summary)
+        summary = summary + self.pooled(torch.cat([features.mean((2, 3)), features.amax((2, 3)), summary], 1))
+        bottom = features
+        for level in reversed(range(len(skips))):
+            coarse = F.interpolate(self.ups[level](features), scale_factor=2.0, mode="bilinear")
+            features = self.decoder[level](coarse + skips[level], summary)
+
+        with torch.autocast(thumbnail.device.type, enabled=False):
+            field = self.field(features.float())
+            # Slopes act on a pixel's difference from its cell, so that they do not move the cell's level.
+            slopes = field[:, :3] * 2
+            offset = field[:, 3:] - (slopes * mean).sum(1, keepdim=True)
+            uneven = F.avg_pool2d(self.unevenness(bottom.float()), 3, 1, 1, count_include_pad=False)
+            airlight = 0.8 + 0.25 * self.colour(summary.float())[..., None, None] + 0.1 * uneven
+        return torch.cat([slopes, offset], 1), airlight
+
+
+def _halved(image: Tensor, combine: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
+    """Combine each 2×2 block. On three planes this is several times as fast as torch's pooling."""
+    rows = combine(image[..., ::2, :], image[..., 1::2, :])
+    return combine(rows[..., ::2], rows[..., 1::2])
+
+
+def _cues(mean: Tensor, low: Tensor, high: Tensor) -> Tensor:
+    """Sixteen signs of haze in each cell: extremes, dark and bright channels, contrast, colour, height."""
+    dark, bright = low.amin(1, keepdim=True), high.amax(1, keepdim=True)
+    contrast = torch.log((high - low).mean(1, keepdim=True) + 0.01) + 2.5
+    chroma = (mean - mean.mean(1, keepdim=True)) * 12
+    saturation = torch.log(chroma.abs().mean(1, keepdim=True) + 0.1) + 1
+    height = torch.linspace(-1, 1, mean.shape[2], device=mean.device)[:, None].expand_as(dark)
+    levels = torch.cat([low, high, dark, bright], 1) * 4 - 2
+    near_limits = torch.log(torch.cat([dark, 1 - bright], 1).clamp(min=0) + 0.03) + 1
+    return torch.cat([levels, near_limits, contrast, chroma, saturation, height], 1)

@@ -1,0 +1,78 @@
+"""The network of "Single Image Dehazing with An Independent Detail-Recovery Network"."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from drncli.config.schema import PaperModel
+from drncli.model.base import Haze, Model, Outputs, at_most
+from drncli.model.blocks import ParallelDilations, conv, pad_to_multiple
+from drncli.model.dehazing_network import PYRAMID_WIDTH, AirlightNet, Pyramid, TransmissionNet
+from drncli.model.sampling import Window, enlarge
+from drncli.physics.scattering import MIN_TRANSMISSION, unscatter
+
+# Past this size t and A are estimated on a reduced copy, which bounds the memory.
+MOST_ESTIMATED_PIXELS = 2_100_000
+
+
+class Drn(nn.Module):
+    """The detail-recovery network: from the hazy image to a 3-channel detail map."""
+
+    def __init__(self, width: int, smooth: bool) -> None:
+        super().__init__()
+        self.wide = ParallelDilations(3, width, width, (1, 3, 5), smooth)
+        self.local = nn.Sequential(conv(3, width), nn.PReLU())
+        self.first = nn.Sequential(conv(width, width), nn.PReLU())
+        self.second = nn.Sequential(conv(width, width), nn.PReLU())
+        self.head = nn.Sequential(conv(width + 3, width // 4), nn.PReLU(), conv(width // 4, 3))
+
+    def forward(self, hazy: Tensor) -> Tensor:
+        local = self.local(hazy)
+        features = self.second(self.first(self.wide(hazy) + local) + local)
+        return self.head(torch.cat([features, hazy], 1))
+
+
+class PaperNet(Model):
+    margin = 64
+    alignment = 32
+
+    def __init__(self, config: PaperModel) -> None:
+        super().__init__()
+        self.config = config
+        self.has_detail = config.drn
+        self.transmission = TransmissionNet(config.widths, config.growth)
+        self.airlight = AirlightNet()
+        self.enhance = nn.Sequential(
+            conv(6, PYRAMID_WIDTH), nn.PReLU(), Pyramid(), conv(PYRAMID_WIDTH + 4, 3)
+        )
+        self.drn = Drn(config.detail_width, config.sdc) if config.drn else None
+        self.fusion = conv(6 if config.drn else 3, 3)
+        # Fusion starts as enhanced + detail, and the enhancement as a small change to the coarse image.
+        with torch.no_grad():
+            self.enhance[-1].get_parameter("weight").mul_(0.1)
+            self.fusion.weight.mul_(0.01)[:, :, 1, 1] += torch.eye(3).repeat(1, 2 if config.drn else 1)
+            self.fusion.get_parameter("bias").zero_()
+
+    def view_size(self, height: int, width: int) -> tuple[int, int]:
+        return at_most(MOST_ESTIMATED_PIXELS, height, width)
+
+    def estimate(self, view: Tensor) -> Haze:
+        logit = self.transmission(_padded(view))[..., : view.shape[-2], : view.shape[-1]]
+        t = MIN_TRANSMISSION + (1 - MIN_TRANSMISSION) * torch.sigmoid(logit.float())
+        return Haze(t, self.airlight(view).float(), t.new_ones(len(t), 1, 1, 1))
+
+    def restore(self, hazy: Tensor, haze: Haze, window: Window) -> Outputs:
+        with torch.autocast(hazy.device.type, enabled=False):
+            t = enlarge(haze.field, window) ** haze.level
+        coarse = unscatter(hazy, t, haze.airlight)
+        inside = (..., slice(hazy.shape[-2]), slice(hazy.shape[-1]))
+        enhanced = coarse + self.enhance(_padded(torch.cat([coarse, hazy], 1)))[inside]
+        detail = torch.zeros_like(hazy) if self.drn is None else self.drn(_padded(hazy, 1)).float()
+        with torch.autocast(hazy.device.type, enabled=False):
+            fused = self.fusion(enhanced if self.drn is None else torch.cat([enhanced, detail], 1))
+        final = torch.lerp(coarse, fused, haze.level.clamp(max=1))
+        return Outputs(final, coarse, t, haze.airlight.expand_as(hazy), detail)
+
+
+def _padded(image: Tensor, multiple: int = 32) -> Tensor:
+    return pad_to_multiple(image, multiple).contiguous(memory_format=torch.channels_last)

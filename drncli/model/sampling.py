@@ -1,0 +1,62 @@
+"""Resampling as matrix products, so that a tile, a whole image and an ONNX graph get the same numbers."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+
+class Window(NamedTuple):
+    """Where pixels lie in their scene: centres from 0 to 1, as N×H and N×W (N may be 1)."""
+
+    rows: Tensor
+    columns: Tensor
+
+
+def centres(start: int, stop: int, length: int, device: torch.device) -> Tensor:
+    """1×(stop − start) positions of those pixels in a side of `length` pixels."""
+    return ((torch.arange(start, stop, device=device, dtype=torch.float32) + 0.5) / length)[None]
+
+
+def whole(image: Tensor) -> Window:
+    height, width = image.shape[-2:]
+    return Window(centres(0, height, height, image.device), centres(0, width, width, image.device))
+
+
+def enlarge(grid: Tensor, window: Window) -> Tensor:
+    """Sample `grid` (N×C×h×w, covering the scene) bilinearly at `window`: N×C×H×W."""
+    down, rows = _hats(window.rows, grid.shape[-2])
+    across, columns = _hats(window.columns, grid.shape[-1])
+    return down[:, None] @ (grid[..., rows, columns] @ across[:, None].mT)
+
+
+def _hats(positions: Tensor, cells: int) -> tuple[Tensor, slice]:
+    places = (positions * cells - 0.5).clamp(min=0).clamp(max=cells - 1)
+    first, stop = 0, cells
+    if not torch.compiler.is_compiling():  # A tile touches few cells; a traced graph cannot know which.
+        first, stop = int(places.min()), min(cells, int(places.max()) + 2)
+    distance = places[..., None] - torch.arange(first, stop, device=places.device)
+    return (1 - distance.abs()).clamp(min=0), slice(first, stop)
+
+
+def area_weights(length: int, size: int, device: torch.device) -> Tensor:
+    """size×length weights that average by area when reducing, and are bilinear when enlarging."""
+    middles = centres(0, size, size, device).mT * length
+    half = (torch.ones(1, device=device) * length / size).clamp(min=1) / 2
+    edges = torch.arange(length, device=device, dtype=torch.float32)
+    overlap = (torch.minimum(middles + half, edges + 1) - torch.maximum(middles - half, edges)).clamp(min=0)
+    return overlap / overlap.sum(1, keepdim=True)
+
+
+def resize(image: Tensor, height: int, width: int) -> Tensor:
+    down = area_weights(image.shape[-2], height, image.device)
+    across = area_weights(image.shape[-1], width, image.device)
+    return down @ image @ across.mT
+
+
+def affine_map(image: Tensor, field: Tensor) -> Tensor:
+    """a·RGB + b for a field (a, b) of N×4×H×W. A smooth field thus gives a map with the image's edges."""
+    value = field[:, 3:]
+    for channel in range(3):
+        value = torch.addcmul(value, field[:, channel : channel + 1], image[:, channel : channel + 1])
+    return value

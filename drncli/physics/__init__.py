@@ -1,0 +1,1 @@
+"""The optics of haze, and filters that follow the edges of an image."""

@@ -1,0 +1,37 @@
+"""The atmospheric scattering model. Images and airlight are N×3×H×W, t is N×1×H×W; all broadcast."""
+
+import torch
+from torch import Tensor
+
+MIN_TRANSMISSION = 0.05
+SHADOW_KEPT = 0.05
+HIGHLIGHT_KEPT = 0.2
+
+
+def transmission(depth: Tensor, beta: Tensor | float) -> Tensor:
+    """t = exp(−β·d)."""
+    return torch.exp(-beta * depth)
+
+
+def scatter(scene: Tensor, t: Tensor, airlight: Tensor) -> Tensor:
+    """Eq. 1: I = J·t + A·(1 − t)."""
+    return scene * t + airlight * (1 - t)
+
+
+def gain(t: Tensor) -> Tensor:
+    """1/t − 1, with a floor on t: how much contrast Eq. 2 adds. Zero where there is no haze."""
+    return t.clamp(min=MIN_TRANSMISSION).reciprocal() - 1
+
+
+def unscatter(hazy: Tensor, t: Tensor, airlight: Tensor) -> Tensor:
+    """Eq. 2: J = (I − A·(1 − t)) / t, as I + (I − A)·(1/t − 1) so that t = 1 returns I exactly."""
+    return torch.addcmul(hazy, hazy - airlight, gain(t))
+
+
+def keep_range(result: Tensor, hazy: Tensor) -> Tensor:
+    """Bring `result` into [0, 1], keeping a share of each value's distance from black and from white.
+
+    Where t was underestimated, shadows and highlights are then compressed instead of clipped.
+    """
+    ceiling = (hazy * HIGHLIGHT_KEPT).add_(1 - HIGHLIGHT_KEPT)
+    return torch.minimum(torch.maximum(result, hazy * SHADOW_KEPT), ceiling)

@@ -1,0 +1,1 @@
+"""Training: the loop, its losses, and the folder that a run keeps."""

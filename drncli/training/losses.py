@@ -1,0 +1,94 @@
+"""The paper's five losses, and how each model's outputs meet them."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from drncli.config.schema import LossWeights
+from drncli.data.samples import Patch, Sample
+from drncli.model.backbone import imagenet_scaled
+from drncli.model.base import Haze, Outputs
+from drncli.model.default import DefaultNet
+from drncli.model.sampling import Window, whole
+from drncli.physics.scattering import scatter, unscatter
+from drncli.weights.pretrained import VGG16, load_pretrained
+from drncli.weights.store import Network
+
+
+class PerceptualLoss(nn.Module):
+    """L1 between ImageNet VGG16 features, summed over relu1_2 and relu2_2."""
+
+    def __init__(self, local: str | None) -> None:
+        super().__init__()
+        from torchvision.models.vgg import cfgs, make_layers  # Seconds to import, and only needed here.
+
+        self.features = make_layers(cfgs["D"][:5]).requires_grad_(False)
+        load_pretrained(VGG16, local, lambda state: self.load_state_dict({k: state[k] for k in self.state_dict()}))
+
+    def forward(self, result: Tensor, truth: Tensor) -> Tensor:
+        result, truth = imagenet_scaled(result), imagenet_scaled(truth)
+        distances = []
+        for stage in (self.features[:4], self.features[4:]):
+            result, truth = stage(result), stage(truth)
+            distances.append(F.l1_loss(result.float(), truth.float()))
+        return distances[0] + distances[1]
+
+
+def pixel_losses(outputs: Outputs, truth: Patch[Tensor]) -> dict[str, Tensor]:
+    """The L1 terms. A sample without t or A adds nothing to that term."""
+    return {
+        "image": F.l1_loss(outputs.final, truth.clear),
+        "transmission": ((outputs.transmission - truth.transmission).abs() * truth.transmission_weight).mean(),
+        "airlight": ((outputs.airlight - truth.airlight).abs() * truth.airlight_weight).mean(),
+    }
+
+
+def reconstruction_loss(outputs: Outputs, hazy: Tensor) -> Tensor:
+    """L1 between the input and the final image hazed again by Eq. 1, with the predicted t and A."""
+    return F.l1_loss(scatter(outputs.final, outputs.transmission, outputs.airlight), hazy)
+
+
+class Objective(nn.Module):
+    """A network with its losses: from a batch to the named terms and their weighted `total`."""
+
+    def __init__(self, network: Network, weights: LossWeights, vgg: str | None) -> None:
+        super().__init__()
+        self.network = network
+        self.weights = {**weights.model_dump(), "detail": weights.image}
+        self.perceptual = PerceptualLoss(vgg) if weights.perceptual else None
+
+    def forward(self, batch: Sample[Tensor]) -> dict[str, Tensor]:
+        crop = batch.crop
+        if isinstance(self.network, DefaultNet):
+            outputs, terms = _on_thumbnail_and_crop(self.network, batch)
+        else:
+            outputs = self.network.restore(crop.hazy, self.network.estimate(crop.hazy), whole(crop.hazy))
+            terms = pixel_losses(outputs, crop)
+        if self.perceptual is not None:
+            terms["perceptual"] = self.perceptual(outputs.final, crop.clear)
+        if self.weights["reconstruction"]:
+            terms["reconstruction"] = reconstruction_loss(outputs, crop.hazy)
+        return {**terms, "total": torch.stack([self.weights[name] * terms[name] for name in terms]).sum()}
+
+
+def _on_thumbnail_and_crop(network: DefaultNet, batch: Sample[Tensor]) -> tuple[Outputs, dict[str, Tensor]]:
+    """t and A learn from the whole scene. The DRN learns from the crop, to mend what they leave."""
+    haze = network.estimate(batch.thumbnail)
+    scene, crop = batch.scene, batch.crop
+    t, airlight = _maps(network, haze, scene)
+    coarse = unscatter(scene.hazy, t, airlight)
+    terms = pixel_losses(Outputs(coarse, coarse, t, airlight, coarse), scene)
+    with torch.no_grad():
+        # The crop's own t and A where it has them: the estimate's errors would drown the detail.
+        t, airlight = _maps(network, haze, crop)
+        given = crop.transmission_weight.amax((1, 2, 3), keepdim=True) * crop.airlight_weight > 0
+        t, airlight = torch.where(given, crop.transmission, t), torch.where(given, crop.airlight, airlight)
+    outputs = network.fuse(crop.hazy, t, airlight)
+    if network.has_detail:
+        terms["detail"] = F.l1_loss(outputs.final, crop.clear)
+    return outputs, terms
+
+
+def _maps(network: DefaultNet, haze: Haze, patch: Patch[Tensor]) -> tuple[Tensor, Tensor]:
+    with torch.autocast(patch.hazy.device.type, enabled=False):
+        return network.maps(patch.hazy, haze, Window(patch.rows, patch.columns))

@@ -1,0 +1,99 @@
+"""The files of one training run."""
+
+import json
+import pickle
+from pathlib import Path
+from typing import Any, Literal
+
+import torch
+from pydantic import BaseModel, ValidationError
+
+from drncli.config.loading import dump_config, load_config
+from drncli.config.schema import Config
+from drncli.errors import DrnError, cause
+from drncli.files.atomic import atomic_path, sweep_partials, write_text
+from drncli.files.finding import is_stray
+from drncli.training.state import State
+from drncli.weights.store import save_weights
+
+
+class Origin(BaseModel):
+    """What a run trains on and started from, as `run.json` holds it."""
+
+    version: Literal[1] = 1
+    data: list[str]
+    data_root: str
+    init: str | None = None
+    allow_sots_overlap: bool = False
+    scenes: list[int] = []
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.best = path / "best.safetensors"
+        self.last = path / "last.safetensors"
+        self._checkpoint = path / "checkpoint.pt"
+        self._config = path / "config.yaml"
+        self._origin = path / "run.json"
+        self._log = path / "log.jsonl"
+
+    @property
+    def started(self) -> bool:
+        return self._origin.is_file()
+
+    @property
+    def has_checkpoint(self) -> bool:
+        return self._checkpoint.is_file()
+
+    def require_unused(self) -> None:
+        if self.started:
+            raise DrnError(f"{self.path} holds a run: go on with it with --resume, or pick another -o")
+        if self.path.exists() and (self.path.is_file() or not all(is_stray(p.name) for p in self.path.iterdir())):
+            raise DrnError(f"{self.path} is not an empty folder: pick another -o")
+
+    def describe(self, config: Config, origin: Origin) -> None:
+        write_text(self._config, dump_config(config))
+        write_text(self._origin, origin.model_dump_json(indent=2))
+        sweep_partials(self.path)
+
+    def description(self) -> tuple[Config, Origin]:
+        if not self.started:
+            raise DrnError(f"{self.path}: no run to resume here, since it has no run.json")
+        try:
+            return load_config(self._config), Origin.model_validate_json(self._origin.read_bytes())
+        except ValidationError as error:
+            raise DrnError(f"{self._origin}: damaged, or written by a newer drn") from error
+
+    def save(self, state: State) -> None:
+        if not all(tensor.isfinite().all() for tensor in state.network.state_dict().values()):
+            raise state.diverged("network")
+        save_weights(state.averaged, self.last, state.step)
+        if state.best is None:  # Nothing has been validated, so there is no better claim to the name.
+            save_weights(state.averaged, self.best, state.step)
+        with atomic_path(self._checkpoint) as partial, partial.open("wb") as file:
+            torch.save(state.state_dict(), file)
+
+    def restore(self, state: State) -> None:
+        try:
+            state.load_state_dict(torch.load(self._checkpoint, "cpu", weights_only=True))
+        except (OSError, RuntimeError, KeyError, ValueError, TypeError, EOFError, pickle.UnpicklingError) as error:
+            raise DrnError(
+                f"{self._checkpoint}: damaged, or not this run's ({cause(error)}). "
+                f"Start a new run from its weights with --init {self.last}"
+            ) from error
+
+    def log(self, record: dict[str, Any]) -> None:
+        with self._log.open("a", encoding="utf-8") as file:
+            file.write(json.dumps(record) + "\n")
+
+    def records(self) -> list[dict[str, Any]]:
+        lines = self._log.read_text("utf-8").splitlines(keepends=True) if self._log.exists() else []
+        try:
+            return [json.loads(line) for line in lines if line.endswith("\n")]  # A kill may cut the last.
+        except ValueError as error:
+            raise DrnError(f"{self._log}: damaged: {cause(error)}") from error
+
+    def rewind_log(self, step: int) -> None:
+        """Drop what a killed run logged after its last checkpoint."""
+        write_text(self._log, "".join(json.dumps(r) + "\n" for r in self.records() if r["step"] <= step))

@@ -1,0 +1,75 @@
+"""From a config and a run folder to a `Trainer`, new or resumed."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from drncli.config.schema import Config
+from drncli.data.sources import open_sources
+from drncli.errors import DrnError, UsageError
+from drncli.inference.devices import has_fast_bfloat16
+from drncli.model.default import DefaultNet
+from drncli.training.loop import Trainer
+from drncli.training.losses import Objective
+from drncli.training.processes import Processes
+from drncli.training.run_folder import Origin, RunFolder
+from drncli.training.state import State
+from drncli.weights.pretrained import MOBILENET, load_pretrained
+from drncli.weights.store import Network, build, load_network
+
+
+def make_trainer(
+    config: Config,
+    origin: Origin,
+    folder: RunFolder,
+    processes: Processes,
+    note: Callable[[str], None],
+    on_record: Callable[[dict[str, Any]], None],
+) -> Trainer:
+    """Nothing is written until the data and every pretrained network have been found."""
+    settings, device = config.train, processes.device
+    if settings.batch % processes.count:
+        raise UsageError(f"train.batch ({settings.batch}) is the total, and must divide by {processes.count} processes")
+    sources = open_sources(origin.data, Path(origin.data_root), config, origin.allow_sots_overlap, note)
+    scenes = [source.scenes for source in sources]
+    if origin.scenes and origin.scenes != scenes:
+        raise DrnError(
+            f"{folder.path} began on {sum(origin.scenes)} scenes, and its data now has {sum(scenes)}. "
+            f"Put the data back, or start a new run with --init {folder.last}"
+        )
+
+    torch.manual_seed(settings.seed)
+    resuming = folder.has_checkpoint
+    network = build(config.model) if resuming else _starting_network(config, origin.init)
+    network = network.to(device).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    mixed = has_fast_bfloat16(device) if settings.precision == "auto" else settings.precision == "bfloat16"
+    dtype = torch.bfloat16 if mixed else torch.float32
+    objective = Objective(network, config.loss, settings.vgg).to(device)
+    state = State(network, settings, dtype)
+    if resuming:
+        folder.restore(state)
+    if state.step > settings.steps:
+        raise UsageError(f"{folder.path} is already at step {state.step}, past --steps {settings.steps}")
+
+    processes.wait()  # Every process has looked at the folder before the leader writes to it.
+    if processes.leads:
+        folder.describe(config, origin.model_copy(update={"scenes": scenes}))
+        folder.rewind_log(state.step if resuming else -1)
+    trainer = Trainer(config, sources, state, objective, folder, processes, dtype, on_record)
+    if origin.init and not resuming:
+        trainer.validate()  # So that `best` is never worse than where it started.
+    return trainer
+
+
+def _starting_network(config: Config, init: str | None) -> Network:
+    if init:
+        network = load_network(init)
+        if network.config != config.model:
+            raise UsageError(f"--init {init} is another model than the config's: it has {network.config}")
+        return network
+    network = build(config.model)
+    if isinstance(network, DefaultNet) and network.estimator.backbone is not None:
+        load_pretrained(MOBILENET, config.train.backbone, network.estimator.backbone.take)
+    return network

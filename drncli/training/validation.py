@@ -1,0 +1,37 @@
+"""Scores on the scenes held out of training."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from statistics import fmean
+from typing import Any
+
+import torch
+
+from drncli.data.example import to_pixels
+from drncli.data.samples import Source
+from drncli.metrics.reference import psnr, ssim
+from drncli.model.base import Model
+
+# An untouched clear photo must not outweigh every hazy one.
+PSNR_CAP = 50
+
+
+def validate(model: Model, sources: Sequence[Source], count: int, device: torch.device) -> dict[str, Any] | None:
+    """Mean PSNR and SSIM, and PSNR by set or kind of haze. None if no scene was held out."""
+    groups, similarities = defaultdict(list), []
+    for source in sources:
+        for group, example in source.validation(max(1, count // len(sources))):
+            with torch.no_grad():
+                result = to_pixels(model(torch.from_numpy(example.hazy)[None]).final[0].numpy())
+            truth = to_pixels(example.clear)
+            groups[group].append(min(PSNR_CAP, psnr(result, truth)))
+            with suppress(ValueError):  # smaller than SSIM's window
+                similarities.append(ssim(result, truth))
+    if not groups:
+        return None
+    return {
+        "psnr": fmean(score for scores in groups.values() for score in scores),
+        "ssim": fmean(similarities) if similarities else None,
+        "psnr_by_group": {group: fmean(scores) for group, scores in groups.items()},
+    }
