@@ -16,8 +16,7 @@ class MissingExtraError(DrnError):
 
     def __init__(self, job: str, extra: str) -> None:
         super().__init__(
-            f"{job} needs the '{extra}' extra, drncli[{extra}]: "
-            f'run pip install ".[{extra}]" in the drn source folder'
+            f"{job} needs the '{extra}' extra, drncli[{extra}]: run pip install \".[{extra}]\" in the drn source folder"
         )
 
 

@@ -60,13 +60,13 @@ class LossWeights(Section):
 class HazeMix(Section):
     """How often each kind of haze is put on clear photos. Only the ratios matter."""
 
-    room: Weight = 30
-    thin: Weight = 22
-    distance: Weight = 14
-    smog: Weight = 10
-    smoke: Weight = 10
+    room: Weight = 28
+    thin: Weight = 20
+    distance: Weight = 15
+    smog: Weight = 16
+    smoke: Weight = 9
     night: Weight = 2
-    clear: Weight = 12
+    clear: Weight = 10
 
     @model_validator(mode="after")
     def _some_kind(self) -> "HazeMix":
@@ -88,6 +88,7 @@ class Training(Section):
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     workers: Annotated[int, Field(ge=0, le=256)] = 1
+    reuse: Count = 1
     cache_mb: Annotated[int, Field(ge=0)] = 256
     validation_share: Annotated[float, Field(ge=0, le=0.5)] = 0.05
     validation_images: Count = 140

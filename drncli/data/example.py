@@ -32,3 +32,9 @@ def resized(array: np.ndarray, height: int, width: int) -> np.ndarray:
     """An H×W or H×W×C array, averaged by area or enlarged bilinearly."""
     smaller = height * width < array.shape[0] * array.shape[1]
     return cv2.resize(array, (width, height), interpolation=cv2.INTER_AREA if smaller else cv2.INTER_LINEAR)
+
+
+def fitted(array: np.ndarray, side: int) -> np.ndarray:
+    """`array`, reduced in proportion if it is longer than `side`."""
+    scale = side / max(array.shape[:2])
+    return array if scale >= 1 else resized(array, *(max(1, round(length * scale)) for length in array.shape[:2]))

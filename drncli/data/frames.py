@@ -63,9 +63,7 @@ def find_frames(source: Path) -> list[Frame]:
     if not source.exists():
         raise DrnError(f"{source}: no such file or folder")
     root, paths = (source, list(walk(source))) if source.is_dir() else (source.parent, [source])
-    frames = [
-        frame for path in paths if path.suffix.lower() in _HDF5_SUFFIXES for frame in _in_hdf5(path, root)
-    ]
+    frames = [frame for path in paths if path.suffix.lower() in _HDF5_SUFFIXES for frame in _in_hdf5(path, root)]
     if frames:
         return frames
     images = [path for path in paths if path.suffix.lower() in IMAGE_SUFFIXES]

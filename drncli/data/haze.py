@@ -1,5 +1,6 @@
 """Haze of seven kinds, put on clear photos. docs/training.md describes each."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ from drncli.images.plain import through_jpeg
 
 # Below this t the scene is lost in noise, so the truth keeps the rest of the haze.
 _RECOVERABLE = 0.09
+_SKY_TRANSMISSION = 0.5
 _GAMMA = 2.2
 
 
@@ -23,6 +25,7 @@ class View:
     depth: np.ndarray
     sky: np.ndarray
     measured: bool
+    span: float = 1.0  # how much of the scene's width it shows
 
 
 @dataclass(frozen=True)
@@ -30,28 +33,33 @@ class _Air:
     scene: np.ndarray
     optical_depth: np.ndarray  # H×W, or 3×H×W where it depends on the colour
     airlight: np.ndarray
-    linear: bool = False
+    power: float = 1  # Haze is mixed into the sRGB values raised to this: 2.2 is linear light.
     hides_sky: bool = False
 
 
 def add_haze(view: View, kind: str, rng: Generator) -> Example:
     """Haze `view`, before any camera has seen it."""
     air = KINDS[kind](view, rng)
-    depth = air.optical_depth + view.sky * np.float32(rng.uniform(2, 6)) if air.hides_sky else air.optical_depth
-    t = np.exp(-depth).reshape(-1, *view.depth.shape)
+    t = np.exp(-air.optical_depth).reshape(-1, *view.depth.shape)
     light = air.airlight.clip(0.01, 1).astype(np.float32)
-    if air.linear:
-        hazy = (air.scene**_GAMMA * t + light**_GAMMA * (1 - t)) ** (1 / _GAMMA)
-        # The t that explains those values in sRGB, by least squares, and as itself where J is near A.
-        span = air.scene - light
-        t = ((hazy - light) * span + 1e-3 * t).sum(0, keepdims=True) / (span**2 + 1e-3).sum(0, keepdims=True)
-    else:
+    if air.power == 1:
         hazy = (air.scene - light) * t + light
         t = t.mean(0, keepdims=True)
+    else:
+        hazy = (air.scene**air.power * t + light**air.power * (1 - t)) ** (1 / air.power)
+        # The t that explains those values by Eq. 1, by least squares, and as itself where J is near A.
+        span = air.scene - light
+        t = ((hazy - light) * span + 1e-3 * t).sum(0, keepdims=True) / (span**2 + 1e-3).sum(0, keepdims=True)
     certainty = np.minimum(t / _RECOVERABLE, 1)
     if air.hides_sky:
+        glow = _clouds(view, rng, 4) * rng.uniform(0, 0.03) + (view.clear.mean(0) - 0.7) * rng.uniform(0, 0.2)
+        sky = light * (1 + (glow * _tint(rng, 0.3)).astype(np.float32))
+        hazy = (hazy + (sky - hazy) * view.sky).clip(0, 1)
         certainty = certainty * (1 - view.sky)
-    return Example(hazy, hazy + (air.scene - hazy) * certainty, t.clip(_RECOVERABLE, 1), light, certainty)
+    # Where nothing of the scene is left, any t is right, and a high one amplifies less noise.
+    lost = certainty < 0.2
+    t = np.where(lost, np.float32(_SKY_TRANSMISSION), t.clip(_RECOVERABLE, 1))
+    return Example(hazy, hazy + (air.scene - hazy) * certainty, t, light, np.where(lost, 0.1, certainty))
 
 
 def photographed(hazy: np.ndarray, rng: Generator, severity: float = 1.0) -> np.ndarray:
@@ -92,30 +100,33 @@ def _thin(view: View, rng: Generator) -> _Air:
 
 
 def _distance(view: View, rng: Generator) -> _Air:
-    light = rng.uniform(0.72, 0.96) * _tint(rng, 0.012) * (1 + _clouds(view, rng, 2) * rng.uniform(0, 0.015))
-    linear = rng.random() < 0.7
-    depth = _receding(view, rng) * _log_uniform(rng, 0.15 if linear else 0.4, 3.5)
-    return _Air(_exposed(view.clear, rng, 0.75), depth, light, linear, hides_sky=True)
+    light = rng.uniform(0.74, 0.96) * _tint(rng, 0.012) * (1 + _clouds(view, rng, 2) * rng.uniform(0, 0.015))
+    linear = rng.random() < 0.75
+    depth = _receding(view, rng) * _log_uniform(rng, 0.2 if linear else 0.6, 4)
+    return _Air(_lifted(view.clear, rng), depth, light, _GAMMA if linear else 1, hides_sky=True)
 
 
 def _smog(view: View, rng: Generator) -> _Air:
-    level, tint = rng.uniform(0.45, 0.92), _tint(rng, 0.06)
-    downward = np.linspace(0.5, -0.5, len(view.depth), dtype=np.float32)[:, None] * rng.uniform(-0.03, 0.25)
-    light = level * tint * (1 + downward + _clouds(view, rng, 3) * rng.uniform(0, 0.04))
-    depth = _receding(view, rng) * rng.uniform(0.7, 3.5) * np.exp(_clouds(view, rng, 5) * 0.15)
-    # Under haze the sky lights the scene, so little in it is much brighter than the airlight.
-    scene = view.clear * (min(1, level + rng.uniform(0.1, 0.4)) * (tint / tint.max()) ** 0.5).astype(np.float32)
-    return _Air(scene, depth, light, rng.random() < 0.3, hides_sky=True)
+    level, tint = rng.uniform(0.45, 0.95), _tint(rng, 0.05)
+    rows, columns = (np.linspace(0.5, -0.5, side, dtype=np.float32) * view.span for side in view.depth.shape)
+    vignette = (rows[:, None] ** 2 + columns**2) * rng.uniform(0, 0.2)
+    uneven = rows[:, None] * rng.uniform(-0.03, 0.3) - vignette + _clouds(view, rng, 3) * rng.uniform(0, 0.04)
+    depth = _receding(view, rng, clear_foreground=0.6) * _log_uniform(rng, 1, 5) * np.exp(_clouds(view, rng, 5) * 0.15)
+    # Under haze the sky lights the scene: evenly, in its own colour, and little brighter than itself.
+    lighting = min(1, level + rng.uniform(0.15, 0.5)) * (tint / tint.max()) ** 0.7
+    scene = _lifted(view.clear, rng) * lighting.astype(np.float32)
+    # Cameras' tone curves deepen shadows, which is the opposite of what linear light does to haze.
+    return _Air(scene, depth, level * tint * (1 + uneven), float(rng.choice((0.6, 1, 1, _GAMMA))), hides_sky=True)
 
 
 def _smoke(view: View, rng: Generator) -> _Air:
-    blueness = rng.uniform(0, 1)
+    blueness = rng.uniform(0.1, 1)
     colour = 1 + np.array([-0.13, 0, 0.17])[:, None, None] * blueness
     light = rng.uniform(0.5, 0.8) * colour * _tint(rng, 0.012) * (1 + _clouds(view, rng, 3) * 0.04)
     patches = _clouds(view, rng, 3) * rng.uniform(0.05, 0.35) + _clouds(view, rng, 7) * rng.uniform(0, 0.15)
     depth = (rng.uniform(0.3, 1.2) + view.depth * rng.uniform(0, 1.1)) * np.exp(patches)
     by_colour = (1 + np.array([-0.12, 0, 0.14], np.float32) * blueness)[:, None, None]
-    return _Air(_exposed(view.clear, rng, 0.65), depth * by_colour, light)
+    return _Air(_lifted(_overcast(view, rng), rng) * rng.uniform(0.7, 1), depth * by_colour, light)
 
 
 def _night(view: View, rng: Generator) -> _Air:
@@ -154,18 +165,19 @@ KINDS: dict[str, Callable[[View, Generator], _Air]] = {
 }
 
 
-def _receding(view: View, rng: Generator) -> np.ndarray:
-    """Depth from 0 to 1 that may start far away, and that may crowd toward the horizon."""
+def _receding(view: View, rng: Generator, clear_foreground: float = 0.25) -> np.ndarray:
+    """Depth up to about 1 that starts at the lens or far away, and that may crowd toward the horizon."""
     depth = view.depth
     if not view.measured:
         crowding = _log_uniform(rng, 0.15, 4)
         depth = depth * crowding / (1 + crowding - depth) * np.exp(_clouds(view, rng, 4) * 0.15)
-    nearest = rng.uniform(0, 0.75) ** 2
-    return nearest + (1 - nearest) * depth
+    nearest = rng.uniform(-0.15, 0.03) if rng.random() < clear_foreground else rng.uniform(0, 0.75) ** 2
+    return np.maximum(nearest + (1 - nearest) * depth, 0)
 
 
 def _clouds(view: View, rng: Generator, cells: int) -> np.ndarray:
-    """Smooth noise of about unit deviation, with `cells` bumps across the image."""
+    """Smooth noise of about unit deviation, with `cells` bumps across the scene."""
+    cells = math.ceil(cells * view.span)
     coarse = rng.standard_normal((cells, cells), np.float32)
     return cv2.resize(coarse, view.depth.shape[::-1], interpolation=cv2.INTER_CUBIC)
 
@@ -176,8 +188,9 @@ def _tint(rng: Generator, amount: float) -> np.ndarray:
     return np.exp(np.array([0.8 * warm, 0.2 * warm + green, -1.2 * warm]))[:, None, None]
 
 
-def _exposed(scene: np.ndarray, rng: Generator, darkest: float) -> np.ndarray:
-    return scene * min(1.0, rng.uniform(darkest, 1.1))
+def _lifted(scene: np.ndarray, rng: Generator) -> np.ndarray:
+    """Haze softens shadows, so a dark sunlit photo is brightened toward a middle grey."""
+    return scene + scene * (1 - scene) * min(0.9, max(0, rng.uniform(0.38, 0.55) - float(scene.mean())) * 5)
 
 
 def _overcast(view: View, rng: Generator) -> np.ndarray:

@@ -46,11 +46,14 @@ class Source(Protocol):
     """Something to train on, already split by scene."""
 
     scenes: int
+    held_scenes: int
 
-    def draw(self, rng: Generator, shape: Shape) -> Sample[np.ndarray]: ...
+    def draw(self, choice: Generator, rng: Generator, shape: Shape) -> Sample[np.ndarray]:
+        """`choice` picks a stored pair, so that samples can share its decoding; `rng` does the rest."""
+        ...
 
-    def validation(self, count: int) -> Iterator[tuple[str, Example]]:
-        """Up to `count` whole held-out examples, each with the name of its group."""
+    def validation(self, count: int) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+        """Up to `count` whole held-out images: a group's name, then hazy and clear as H×W×3 uint8."""
         ...
 
 
@@ -65,6 +68,12 @@ def split_by_scene(
     count = min(max(1, round(len(scenes) * share)), len(scenes) - 1) if share else 0
     held = set(scenes[:count])
     return [i for i in items if scene_of(i) not in held], [i for i in items if scene_of(i) in held]
+
+
+def evenly(items: Sequence[Item], count: int) -> list[Item]:
+    """At most `count` of `items`, spread over all of them."""
+    count = min(count, len(items))
+    return [items[index * len(items) // count] for index in range(count)]
 
 
 def patch(example: Example, rows: np.ndarray, columns: np.ndarray, stride: int = 1) -> Patch[np.ndarray]:

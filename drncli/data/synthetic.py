@@ -9,8 +9,9 @@ import numpy as np
 from numpy.random import Generator
 
 from drncli.config.schema import HazeMix
+from drncli.data.cache import Cache
 from drncli.data.depth import guess_layout
-from drncli.data.example import Example, resized, to_planes
+from drncli.data.example import Example, fitted, resized, to_pixels, to_planes
 from drncli.data.frames import Frame
 from drncli.data.haze import KINDS, View, add_haze, as_stored
 from drncli.data.samples import (
@@ -28,8 +29,16 @@ from drncli.physics.guided import guided_filter
 
 _LONGEST_SIDE = 1024
 # How often a kind of haze goes on a photo with measured depth, where there are photos of both sorts.
-_MEASURED_SHARE = {"room": 1, "thin": 0.03, "distance": 0.15, "smog": 0.1, "smoke": 0.15, "night": 0, "clear": 0.2}
-_MOST_ENLARGEMENT = 30
+_MEASURED_SHARE = {
+    "room": 1,
+    "thin": 0.03,
+    "distance": 0.15,
+    "smog": 0.1,
+    "smoke": 0.15,
+    "night": 0,
+    "clear": 0.2,
+}
+_MOST_ENLARGEMENT, _MOST_ZOOM = 30, 4
 
 
 class _Scene(NamedTuple):
@@ -45,18 +54,18 @@ class SyntheticSource:
             for part in split_by_scene(frames, lambda frame: frame.name, validation_share)
         )
         self.scenes = sum(map(len, self._training))
+        self.held_scenes = sum(map(len, self._held))
         shares = np.array([getattr(mix, kind) for kind in KINDS])
         self._shares = shares / shares.sum()
-        self._cache: dict[Frame, _Scene] = {}
-        self._room_left = cache_mb * 2**20
+        self._cache = Cache(_load, cache_mb)
 
-    def draw(self, rng: Generator, shape: Shape) -> Sample[np.ndarray]:
+    def draw(self, choice: Generator, rng: Generator, shape: Shape) -> Sample[np.ndarray]:
         kind = list(KINDS)[rng.choice(len(KINDS), p=self._shares)]
         frames = _pool(self._training, rng.random() < _MEASURED_SHARE[kind])
-        scene = self._scene(frames[rng.integers(len(frames))])
-        rows, columns = (random_span(rng, side, shape.crop) for side in scene.depth.shape)
-        cut = _Scene(*(None if part is None else part.take(rows, 0).take(columns, 1) for part in scene))
-        crop = add_haze(_varied(_view(cut), rng), kind, rng)
+        scene = self._cache[frames[rng.integers(len(frames))]]
+        # A large photo is smoother, pixel for pixel, than the small ones that sets are made of.
+        zoom = _MOST_ZOOM ** rng.random() if shape.thumbnail and rng.random() < 0.6 else 1
+        crop = add_haze(_varied(_cropped(scene, shape.crop, zoom, rng), rng), kind, rng)
         crop = replace(crop, hazy=as_stored(crop, kind, rng))
         places = positions(np.arange(shape.crop), shape.crop)
         if shape.thumbnail is None:
@@ -71,29 +80,21 @@ class SyntheticSource:
         whole = replace(whole, hazy=as_stored(whole, kind, rng, severity=0.3))
         return with_scene(patch(_with_enlarged_t(crop, rng), places, places), whole)
 
-    def validation(self, count: int) -> Iterator[tuple[str, Example]]:
+    def validation(self, count: int) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
         kinds = [kind for kind, share in zip(KINDS, self._shares, strict=True) if share]
         for index in range(count if any(self._held) else 0):
             turn, kind = index // len(kinds), kinds[index % len(kinds)]
             frames = _pool(self._held, kind == "room" or (kind == "clear" and turn % 5 == 0))
             rng = np.random.default_rng([turn, list(KINDS).index(kind)])
-            example = add_haze(_view(self._scene(frames[turn * 7919 % len(frames)])), kind, rng)
-            yield kind, replace(example, hazy=as_stored(example, kind, rng, severity=0.7))
+            example = add_haze(_view(self._cache[frames[turn * 7919 % len(frames)]]), kind, rng)
+            yield kind, to_pixels(as_stored(example, kind, rng, severity=0.7)), to_pixels(example.clear)
 
-    def _scene(self, frame: Frame) -> _Scene:
-        if frame in self._cache:
-            return self._cache[frame]
-        pixels, depth = frame.load()
-        scale = min(1.0, _LONGEST_SIDE / max(pixels.shape))
-        size = [max(1, round(side * scale)) for side in pixels.shape[:2]]
-        pixels = resized(pixels, *size)
-        depth, sky = guess_layout(pixels) if depth is None else (resized(depth, *size), None)
-        scene = _Scene(pixels, _bytes(depth), None if sky is None else _bytes(sky))
-        cost = sum(part.nbytes for part in scene if part is not None)
-        if cost <= self._room_left:
-            self._cache[frame] = scene
-            self._room_left -= cost
-        return scene
+
+def _load(frame: Frame) -> _Scene:
+    pixels, depth = frame.load()
+    pixels = fitted(pixels, _LONGEST_SIDE)
+    depth, sky = guess_layout(pixels) if depth is None else (fitted(depth, _LONGEST_SIDE), None)
+    return _Scene(pixels, _bytes(depth), None if sky is None else _bytes(sky))
 
 
 def _pool(frames: list[list[Frame]], measured: bool) -> list[Frame]:
@@ -110,6 +111,14 @@ def _view(scene: _Scene) -> View:
     return View(to_planes(scene.pixels), depth, sky, measured=scene.sky is None)
 
 
+def _cropped(scene: _Scene, side: int, zoom: float, rng: Generator) -> View:
+    rows, columns = (random_span(rng, length, round(side / zoom)) for length in scene.depth.shape)
+    view = _view(_Scene(*(None if part is None else part.take(rows, 0).take(columns, 1) for part in scene)))
+    planes = (*view.clear, view.depth, view.sky)
+    *clear, depth, sky = (cv2.resize(p, (side, side), interpolation=cv2.INTER_CUBIC).clip(0, 1) for p in planes)
+    return View(np.stack(clear), depth, sky, view.measured, min(1, side / zoom / scene.depth.shape[1]))
+
+
 def _varied(view: View, rng: Generator) -> View:
     """Mirror and recolour, keeping black and white where they are: they are what shows the haze."""
     clear = view.clear
@@ -120,7 +129,7 @@ def _varied(view: View, rng: Generator) -> View:
         clear = clear[rng.permutation(3)] if view.measured else clear + (clear.mean(0) - clear) * rng.random()
     if rng.random() < 0.5:
         mirrored = [np.ascontiguousarray(part[..., ::-1]) for part in (clear, view.depth, view.sky)]
-        return View(mirrored[0], mirrored[1], mirrored[2], view.measured)
+        return replace(view, clear=mirrored[0], depth=mirrored[1], sky=mirrored[2])
     return replace(view, clear=clear)
 
 

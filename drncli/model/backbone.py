@@ -30,9 +30,7 @@ def imagenet_scaled(image: Tensor) -> Tensor:
 
 
 class _InvertedResidual(nn.Module):
-    def __init__(
-        self, inputs: int, name: str, kernel: int, stride: int, wide: int, narrow: int, outputs: int
-    ) -> None:
+    def __init__(self, inputs: int, name: str, kernel: int, stride: int, wide: int, narrow: int, outputs: int) -> None:
         super().__init__()
         self.name = name
         self.activation = F.relu if name < "2" else F.hardswish
@@ -41,9 +39,7 @@ class _InvertedResidual(nn.Module):
         self.spatial = nn.Conv2d(wide, wide, kernel, stride, kernel // 2, groups=wide)
         self.gate = None
         if narrow:
-            self.gate = nn.Sequential(
-                nn.Linear(wide, narrow), nn.ReLU(), nn.Linear(narrow, wide), nn.Hardsigmoid()
-            )
+            self.gate = nn.Sequential(nn.Linear(wide, narrow), nn.ReLU(), nn.Linear(narrow, wide), nn.Hardsigmoid())
         self.project = nn.Conv2d(wide, outputs, 1)
 
     def forward(self, features: Tensor) -> Tensor:

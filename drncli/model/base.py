@@ -1,12 +1,15 @@
 """What every dehazing model offers: judge the haze once, then restore any part of the image."""
 
 import math
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
+import torch
 from torch import Tensor, nn
 
 from drncli.model.sampling import Window, resize, whole
-from drncli.physics.scattering import keep_range
+from drncli.physics.scattering import keep_range, unscatter
+
+Array = TypeVar("Array")
 
 
 class Haze(NamedTuple):
@@ -17,14 +20,14 @@ class Haze(NamedTuple):
     level: Tensor  # N×1×1×1, a factor on the optical depth
 
 
-class Outputs(NamedTuple):
+class Outputs(NamedTuple, Generic[Array]):
     """The named results, each N×3×H×W but for the transmission, which is N×1×H×W."""
 
-    final: Tensor
-    coarse: Tensor
-    transmission: Tensor
-    airlight: Tensor
-    detail: Tensor
+    final: Array
+    coarse: Array
+    transmission: Array
+    airlight: Array
+    detail: Array
 
 
 class Model(nn.Module):
@@ -33,6 +36,7 @@ class Model(nn.Module):
     margin = 0  # `restore` reads no farther than this from a pixel
     alignment = 1  # and gives the same result for tiles that start on multiples of this.
     has_detail = False
+    working_pixels = 0  # What `estimate` needs in memory, as the pixels of a photo that would fill it.
 
     def view_size(self, height: int, width: int) -> tuple[int, int]:
         """The size at which `estimate` wants an image of this size."""
@@ -41,14 +45,40 @@ class Model(nn.Module):
     def estimate(self, view: Tensor) -> Haze:
         raise NotImplementedError
 
-    def restore(self, hazy: Tensor, haze: Haze, window: Window) -> Outputs:
-        """Dehaze the pixels at `window`. The results are not yet limited to [0, 1]."""
+    def maps(self, hazy: Tensor, haze: Haze, window: Window) -> tuple[Tensor, Tensor]:
+        """t and A for the pixels `hazy`, which lie at `window`."""
         raise NotImplementedError
 
-    def forward(self, hazy: Tensor, strength: Tensor | float = 1.0) -> Outputs:
-        haze = self.estimate(resize(hazy, *self.view_size(*hazy.shape[-2:])))
+    def restore(self, hazy: Tensor, haze: Haze, window: Window) -> Outputs[Tensor]:
+        """Dehaze those pixels: by Eq. 2 alone, unless a model adds to it. Not yet limited to [0, 1]."""
+        t, airlight = self.maps(hazy, haze, window)
+        coarse = unscatter(hazy, t, airlight)
+        return Outputs(coarse, coarse, t, airlight.expand_as(hazy), hazy.new_zeros(1).expand_as(hazy))
+
+    def reduce_precision(self) -> None:
+        """Turn to bfloat16 whatever keeps the result within an 8-bit level. For inference only."""
+
+    def caveats(self, height: int, width: int) -> list[str]:
+        """What a user should know about how an image of this size is treated."""
+        return []
+
+    def forward(self, hazy: Tensor, strength: Tensor | float = 1.0) -> Outputs[Tensor]:
+        """The whole pipeline in one piece. `inference.engine` does the same in tiles."""
+        view = resize(hazy, *self.view_size(*hazy.shape[-2:]))
+        haze = self.estimate(view)
         outputs = self.restore(hazy, haze._replace(level=haze.level * strength), whole(hazy))
-        return outputs._replace(final=keep_range(outputs.final, hazy))
+        final = torch.where(greyness(view), greyed(outputs.final, hazy), outputs.final)
+        return outputs._replace(final=keep_range(final, hazy))
+
+
+def greyness(view: Tensor) -> Tensor:
+    """Whether each image is black-and-white, though stored in colour: N×1×1×1."""
+    return (view - view[:, :1]).abs().amax((1, 2, 3), keepdim=True) < 1e-3
+
+
+def greyed(result: Tensor, hazy: Tensor) -> Tensor:
+    """`result` with no colour that `hazy` did not have."""
+    return hazy + (result - hazy).mean(1, keepdim=True)
 
 
 def at_most(pixels: int, height: int, width: int) -> tuple[int, int]:

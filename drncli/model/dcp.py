@@ -5,14 +5,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from drncli.model.base import Haze, Model, Outputs, at_most
+from drncli.model.base import Haze, Model, at_most
 from drncli.model.sampling import Window, affine_map, enlarge
+from drncli.physics.dark_channel import dark_channel
 from drncli.physics.guided import guided_coefficients
-from drncli.physics.scattering import unscatter
+from drncli.physics.scattering import deepened
 
 # The authors' settings are for images of about this size, so larger ones are judged at it.
 _VIEW_PIXELS = 600 * 450
-_PATCH, _OMEGA, _FLOOR = 15, 0.95, 0.1
+_OMEGA, _FLOOR = 0.95, 0.1
 _RADIUS, _EPSILON, _SUBSAMPLING = 60, 1e-3, 4
 
 
@@ -25,15 +26,9 @@ class DarkChannelPrior(Model):
         field, airlight = (torch.from_numpy(np.stack(part)).to(view.device) for part in (fields, airlights))
         return Haze(field, airlight, view.new_ones(len(view), 1, 1, 1))
 
-    def restore(self, hazy: Tensor, haze: Haze, window: Window) -> Outputs:
-        t = affine_map(hazy, enlarge(haze.field, window)).clamp_(_FLOOR, 1).log_().mul_(haze.level).exp_()
-        result = unscatter(hazy, t, haze.airlight)
-        return Outputs(result, result, t, haze.airlight.expand_as(hazy), hazy.new_zeros(1).expand_as(hazy))
-
-
-def dark_channel(image: np.ndarray) -> np.ndarray:
-    """The least value over the colours and a 15×15 patch: 3×H×W to H×W."""
-    return cv2.erode(image.min(0), np.ones((_PATCH, _PATCH), np.uint8))
+    def maps(self, hazy: Tensor, haze: Haze, window: Window) -> tuple[Tensor, Tensor]:
+        t = affine_map(hazy, enlarge(haze.field, window)).clamp_(_FLOOR, 1)
+        return deepened(t, haze.level), haze.airlight
 
 
 def _judge(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -9,7 +9,7 @@ from drncli.model.base import Haze, Model, Outputs
 from drncli.model.blocks import ParallelDilations, conv, pad_to_multiple, zeroed
 from drncli.model.estimator import THUMBNAIL, Estimator
 from drncli.model.sampling import Window, affine_map, enlarge
-from drncli.physics.scattering import gain, unscatter
+from drncli.physics.scattering import deepened, gain, unscatter
 
 _FLOOR = 0.08
 _BLOCK = 4
@@ -18,31 +18,41 @@ _CLEAR, _HAZY = 0.03, 0.08
 
 
 class NarrowDrn(nn.Module):
-    """The two-branch DRN, working on 4×4 blocks of pixels. From the hazy image and t to N×3×H×W.
+    """The two-branch DRN on 4×4 blocks of pixels: from the hazy image to a detail map of its size.
 
-    Features lie on the corners of the blocks, and each block is drawn from its four, so no grid shows.
-    The local branch's kernels sum to zero, so the network sees edges and texture but never a level.
-    That keeps it from tinting smooth areas, and lets the layers after it run in bfloat16.
+    The local branch splits the image into responses, and the global branch judges from their
+    surroundings how much of each is noise to take away or an edge to restore. The local kernels sum
+    to zero, so a flat area has no detail at all: skies are not tinted, and bfloat16 is precise enough
+    for the later layers. Each block is drawn from responses at its four corners, so no grid shows.
     """
 
     def __init__(self, width: int, smooth: bool) -> None:
         super().__init__()
-        self.local = nn.Conv2d(4, width, _BLOCK + 2, _BLOCK, bias=False)
+        self.local = nn.Conv2d(3, width, _BLOCK + 2, _BLOCK, bias=False)
         self.wide = ParallelDilations(width, width // 2, width, (1, 2, 3), smooth)
-        self.first = conv(width, width, 1)
-        self.second = zeroed(nn.Conv2d(width, 3 * _BLOCK**2, 2))
+        self.gate = conv(width, width, 1)
+        self.draw = zeroed(nn.Conv2d(width, 3 * _BLOCK**2, 2, bias=False))
 
-    def forward(self, hazy: Tensor, t: Tensor) -> Tensor:
-        padded = pad_to_multiple(torch.cat([hazy, t], 1), _BLOCK, border=_BLOCK - 1)
+    def forward(self, hazy: Tensor) -> Tensor:
         with torch.autocast(hazy.device.type, enabled=False):
-            kernels = (self.local.weight - self.local.weight.mean((2, 3), keepdim=True)) * 32
-            local = F.conv2d(padded, kernels, stride=_BLOCK)
-        local = local.to(self.first.weight.dtype, memory_format=torch.channels_last)
-        # Noise and blocks are the small responses: hardtanh passes those on and caps the rest.
-        faint = F.hardtanh(local)
-        features = faint + self.first(F.relu(self.wide(local) + local)) * 0.5
-        blocks = self.second(F.hardtanh(features)) / 64
-        return F.pixel_shuffle(blocks.contiguous(), _BLOCK)[..., : hazy.shape[-2], : hazy.shape[-1]].float()
+            kernels = (self.local.weight - self.local.weight.mean((2, 3), keepdim=True)) * 128
+            local = F.conv2d(pad_to_multiple(hazy, _BLOCK, border=_BLOCK - 1), kernels, stride=_BLOCK)
+        local = local.to(self.gate.weight.dtype, memory_format=torch.channels_last).clamp(-4, 4)
+        energy = local.abs()
+        share = F.hardsigmoid(self.gate(F.relu(self.wide(energy) + energy)))
+        blocks = F.conv2d(local * share, self.draw.weight / 64)
+        return _shuffled(blocks)[..., : hazy.shape[-2], : hazy.shape[-1]]
+
+
+def _shuffled(blocks: Tensor) -> Tensor:
+    """`pixel_shuffle` to float32 planes."""
+    count, _, height, width = blocks.shape
+    if blocks.dtype != torch.bfloat16 or blocks.requires_grad:
+        return F.pixel_shuffle(blocks.contiguous(), _BLOCK).float()
+    # A block's row of four is one 64-bit word, and moving words is several times as fast.
+    words = blocks.permute(0, 2, 3, 1).contiguous().view(torch.int64).view(count, height, width, 3, _BLOCK)
+    planes = words.permute(0, 3, 1, 4, 2).flatten().view(torch.bfloat16)
+    return planes.view(count, 3, height * _BLOCK, width * _BLOCK).float()
 
 
 class DefaultNet(Model):
@@ -68,17 +78,21 @@ class DefaultNet(Model):
         return Haze(field, airlight.clamp(0, 1), ((opacity - _CLEAR) / (_HAZY - _CLEAR)).clamp(0, 1))
 
     def maps(self, hazy: Tensor, haze: Haze, window: Window) -> tuple[Tensor, Tensor]:
-        """t and A at these pixels."""
         t = _transmission(hazy, enlarge(haze.field, window))
-        return torch.exp(torch.log(t) * haze.level), enlarge(haze.airlight, window)
+        return deepened(t, haze.level), enlarge(haze.airlight, window)
 
-    def fuse(self, hazy: Tensor, t: Tensor, airlight: Tensor) -> Outputs:
+    def reduce_precision(self) -> None:
+        if self.drn is not None:
+            for layers in (self.drn.wide, self.drn.gate, self.drn.draw):
+                layers.bfloat16()
+
+    def fuse(self, hazy: Tensor, t: Tensor, airlight: Tensor) -> Outputs[Tensor]:
         """final = coarse + detail·(1/t − 1): the detail counts as much as Eq. 2 amplified the pixel."""
         coarse = unscatter(hazy, t, airlight)
-        detail = torch.zeros_like(hazy) if self.drn is None else self.drn(hazy, t)
+        detail = torch.zeros_like(hazy) if self.drn is None else self.drn(hazy)
         return Outputs(torch.addcmul(coarse, detail, gain(t)), coarse, t, airlight, detail)
 
-    def restore(self, hazy: Tensor, haze: Haze, window: Window) -> Outputs:
+    def restore(self, hazy: Tensor, haze: Haze, window: Window) -> Outputs[Tensor]:
         return self.fuse(hazy, *self.maps(hazy, haze, window))
 
 

@@ -48,9 +48,7 @@ class Estimator(nn.Module):
         self.downs = nn.ModuleList(nn.Conv2d(fine, coarse, 2, 2) for fine, coarse in pairwise(widths))
         self.encoder = nn.ModuleList(_Block(width) for width in widths[1:])
         self.middle = nn.ModuleList(_Block(widths[-1]) for _ in range(2))
-        self.pooled = nn.Sequential(
-            nn.Linear(2 * widths[-1] + _SUMMARY, 128), nn.SiLU(), nn.Linear(128, _SUMMARY)
-        )
+        self.pooled = nn.Sequential(nn.Linear(2 * widths[-1] + _SUMMARY, 128), nn.SiLU(), nn.Linear(128, _SUMMARY))
         self.ups = nn.ModuleList(conv(coarse, fine, 1) for fine, coarse in pairwise(widths))
         self.decoder = nn.ModuleList([_Block(widths[0], 1), _Block(widths[1]), _Block(widths[2])])
         self.field = zeroed(conv(widths[0], 4, 1))
@@ -86,7 +84,7 @@ class Estimator(nn.Module):
         with torch.autocast(thumbnail.device.type, enabled=False):
             field = self.field(features.float())
             # Slopes act on a pixel's difference from its cell, so that they do not move the cell's level.
-            slopes = field[:, :3] * 2
+            slopes = field[:, :3]
             offset = field[:, 3:] - (slopes * mean).sum(1, keepdim=True)
             uneven = F.avg_pool2d(self.unevenness(bottom.float()), 3, 1, 1, count_include_pad=False)
             airlight = 0.8 + 0.25 * self.colour(summary.float())[..., None, None] + 0.1 * uneven

@@ -2,14 +2,13 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from drncli.config.schema import PaperModel
 from drncli.model.base import Haze, Model, Outputs, at_most
 from drncli.model.blocks import ParallelDilations, conv, pad_to_multiple
 from drncli.model.dehazing_network import PYRAMID_WIDTH, AirlightNet, Pyramid, TransmissionNet
 from drncli.model.sampling import Window, enlarge
-from drncli.physics.scattering import MIN_TRANSMISSION, unscatter
+from drncli.physics.scattering import MIN_TRANSMISSION, deepened
 
 # Past this size t and A are estimated on a reduced copy, which bounds the memory.
 MOST_ESTIMATED_PIXELS = 2_100_000
@@ -35,6 +34,7 @@ class Drn(nn.Module):
 class PaperNet(Model):
     margin = 64
     alignment = 32
+    working_pixels = 100_000_000
 
     def __init__(self, config: PaperModel) -> None:
         super().__init__()
@@ -42,9 +42,7 @@ class PaperNet(Model):
         self.has_detail = config.drn
         self.transmission = TransmissionNet(config.widths, config.growth)
         self.airlight = AirlightNet()
-        self.enhance = nn.Sequential(
-            conv(6, PYRAMID_WIDTH), nn.PReLU(), Pyramid(), conv(PYRAMID_WIDTH + 4, 3)
-        )
+        self.enhance = nn.Sequential(conv(6, PYRAMID_WIDTH), nn.PReLU(), Pyramid(), conv(PYRAMID_WIDTH + 4, 3))
         self.drn = Drn(config.detail_width, config.sdc) if config.drn else None
         self.fusion = conv(6 if config.drn else 3, 3)
         # Fusion starts as enhanced + detail, and the enhancement as a small change to the coarse image.
@@ -61,17 +59,24 @@ class PaperNet(Model):
         t = MIN_TRANSMISSION + (1 - MIN_TRANSMISSION) * torch.sigmoid(logit.float())
         return Haze(t, self.airlight(view).float(), t.new_ones(len(t), 1, 1, 1))
 
-    def restore(self, hazy: Tensor, haze: Haze, window: Window) -> Outputs:
+    def caveats(self, height: int, width: int) -> list[str]:
+        rows, columns = self.view_size(height, width)
+        reduced = (rows, columns) != (height, width)
+        return [f"t and A were estimated on a copy reduced to {columns}×{rows}"] if reduced else []
+
+    def maps(self, hazy: Tensor, haze: Haze, window: Window) -> tuple[Tensor, Tensor]:
         with torch.autocast(hazy.device.type, enabled=False):
-            t = enlarge(haze.field, window) ** haze.level
-        coarse = unscatter(hazy, t, haze.airlight)
+            return deepened(enlarge(haze.field, window), haze.level), haze.airlight
+
+    def restore(self, hazy: Tensor, haze: Haze, window: Window) -> Outputs[Tensor]:
+        _, coarse, t, airlight, _ = super().restore(hazy, haze, window)
         inside = (..., slice(hazy.shape[-2]), slice(hazy.shape[-1]))
         enhanced = coarse + self.enhance(_padded(torch.cat([coarse, hazy], 1)))[inside]
         detail = torch.zeros_like(hazy) if self.drn is None else self.drn(_padded(hazy, 1)).float()
         with torch.autocast(hazy.device.type, enabled=False):
             fused = self.fusion(enhanced if self.drn is None else torch.cat([enhanced, detail], 1))
         final = torch.lerp(coarse, fused, haze.level.clamp(max=1))
-        return Outputs(final, coarse, t, haze.airlight.expand_as(hazy), detail)
+        return Outputs(final, coarse, t, airlight, detail)
 
 
 def _padded(image: Tensor, multiple: int = 32) -> Tensor:

@@ -13,6 +13,11 @@ def transmission(depth: Tensor, beta: Tensor | float) -> Tensor:
     return torch.exp(-beta * depth)
 
 
+def deepened(t: Tensor, factor: Tensor) -> Tensor:
+    """t ** factor: the transmission with `factor` times the optical depth."""
+    return torch.exp(torch.log(t) * factor)
+
+
 def scatter(scene: Tensor, t: Tensor, airlight: Tensor) -> Tensor:
     """Eq. 1: I = J·t + A·(1 − t)."""
     return scene * t + airlight * (1 - t)

@@ -23,17 +23,20 @@ class _Batches(Dataset[Sample[Tensor] | DrnError]):
         self.shares = scenes / scenes.sum()
         self.shape = Shape(config.train.crop, THUMBNAIL if isinstance(config.model, DefaultModel) else None)
         self.seed = config.train.seed
-        self.slots = range(processes.rank, config.train.batch, processes.count)
+        self.reuse = config.train.reuse
+        share = config.train.batch // processes.count
+        self.slots = range(processes.rank * share, (processes.rank + 1) * share)
 
     def __getitem__(self, step: int) -> Sample[Tensor] | DrnError:
-        generators = [np.random.default_rng([self.seed, step, slot]) for slot in self.slots]
         try:
-            return default_collate([self._draw(rng) for rng in generators])
+            return default_collate([self._draw(step, slot) for slot in self.slots])
         except DrnError as error:
             return error  # Raised in a worker, it would come back with a traceback in its message.
 
-    def _draw(self, rng: np.random.Generator) -> Sample[np.ndarray]:
-        return self.sources[rng.choice(len(self.sources), p=self.shares)].draw(rng, self.shape)
+    def _draw(self, step: int, slot: int) -> Sample[np.ndarray]:
+        choice = np.random.default_rng([self.seed, step, slot // self.reuse, 1])
+        source = self.sources[choice.choice(len(self.sources), p=self.shares)]
+        return source.draw(choice, np.random.default_rng([self.seed, step, slot, 0]), self.shape)
 
 
 def _start_worker(_: int) -> None:

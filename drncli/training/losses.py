@@ -48,6 +48,13 @@ def reconstruction_loss(outputs: Outputs, hazy: Tensor) -> Tensor:
     return F.l1_loss(scatter(outputs.final, outputs.transmission, outputs.airlight), hazy)
 
 
+def detail_loss(result: Tensor, truth: Tensor) -> Tensor:
+    """L1 with most of the error's smooth part taken out: that part is for t and A to mend."""
+    error = result - truth
+    smooth = F.interpolate(F.avg_pool2d(error, 8), error.shape[-2:], mode="bilinear")
+    return (error - 0.85 * smooth).abs().mean()
+
+
 class Objective(nn.Module):
     """A network with its losses: from a batch to the named terms and their weighted `total`."""
 
@@ -85,7 +92,7 @@ def _on_thumbnail_and_crop(network: DefaultNet, batch: Sample[Tensor]) -> tuple[
         t, airlight = torch.where(given, crop.transmission, t), torch.where(given, crop.airlight, airlight)
     outputs = network.fuse(crop.hazy, t, airlight)
     if network.has_detail:
-        terms["detail"] = F.l1_loss(outputs.final, crop.clear)
+        terms["detail"] = detail_loss(outputs.final, crop.clear)
     return outputs, terms
 
 

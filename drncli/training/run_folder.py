@@ -2,10 +2,13 @@
 
 import json
 import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
 
 import torch
+from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
 from drncli.config.loading import dump_config, load_config
@@ -15,6 +18,8 @@ from drncli.files.atomic import atomic_path, sweep_partials, write_text
 from drncli.files.finding import is_stray
 from drncli.training.state import State
 from drncli.weights.store import save_weights
+
+_LOCK_WAIT = 8  # seconds: a killed run's data loaders hold its lock until they notice
 
 
 class Origin(BaseModel):
@@ -52,6 +57,27 @@ class RunFolder:
         if self.path.exists() and (self.path.is_file() or not all(is_stray(p.name) for p in self.path.iterdir())):
             raise DrnError(f"{self.path} is not an empty folder: pick another -o")
 
+    @contextmanager
+    def locked(self, needed: bool) -> Iterator[None]:
+        """Keep a second `drn train` out. The lock ends with its process, however that ends."""
+        if not needed:
+            yield
+            return
+        self.path.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.path / ".lock", timeout=_LOCK_WAIT)
+        try:
+            lock.acquire()
+        except Timeout as error:
+            raise DrnError(f"{self.path}: another process is training this run") from error
+        try:
+            yield
+        finally:
+            lock.release()
+            if not self.started:  # It failed before it began: leave nothing.
+                with suppress(OSError):
+                    (self.path / ".lock").unlink(missing_ok=True)
+                    self.path.rmdir()
+
     def describe(self, config: Config, origin: Origin) -> None:
         write_text(self._config, dump_config(config))
         write_text(self._origin, origin.model_dump_json(indent=2))
@@ -77,7 +103,15 @@ class RunFolder:
     def restore(self, state: State) -> None:
         try:
             state.load_state_dict(torch.load(self._checkpoint, "cpu", weights_only=True))
-        except (OSError, RuntimeError, KeyError, ValueError, TypeError, EOFError, pickle.UnpicklingError) as error:
+        except (
+            OSError,
+            RuntimeError,
+            KeyError,
+            ValueError,
+            TypeError,
+            EOFError,
+            pickle.UnpicklingError,
+        ) as error:
             raise DrnError(
                 f"{self._checkpoint}: damaged, or not this run's ({cause(error)}). "
                 f"Start a new run from its weights with --init {self.last}"

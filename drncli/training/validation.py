@@ -8,8 +8,9 @@ from typing import Any
 
 import torch
 
-from drncli.data.example import to_pixels
 from drncli.data.samples import Source
+from drncli.inference.colour import Srgb
+from drncli.inference.engine import Engine
 from drncli.metrics.reference import psnr, ssim
 from drncli.model.base import Model
 
@@ -19,12 +20,11 @@ PSNR_CAP = 50
 
 def validate(model: Model, sources: Sequence[Source], count: int, device: torch.device) -> dict[str, Any] | None:
     """Mean PSNR and SSIM, and PSNR by set or kind of haze. None if no scene was held out."""
+    engine = Engine(model, device)
     groups, similarities = defaultdict(list), []
     for source in sources:
-        for group, example in source.validation(max(1, count // len(sources))):
-            with torch.no_grad():
-                result = to_pixels(model(torch.from_numpy(example.hazy)[None]).final[0].numpy())
-            truth = to_pixels(example.clear)
+        for group, hazy, truth in source.validation(max(1, count // len(sources))):
+            result = engine.dehaze(engine.judge(hazy, Srgb(hazy.dtype, device)))
             groups[group].append(min(PSNR_CAP, psnr(result, truth)))
             with suppress(ValueError):  # smaller than SSIM's window
                 similarities.append(ssim(result, truth))

@@ -16,4 +16,5 @@ train:
   weight_decay: 0.03
   clip: 1
   average: 0.995
+  reuse: 2
   validate_every: 1000

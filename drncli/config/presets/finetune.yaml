@@ -6,4 +6,5 @@ train:
   warmup: 10
   average: 0.95
   validation_share: 0.1
+  cache_mb: 2048
   validate_every: 50

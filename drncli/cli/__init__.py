@@ -1,0 +1,63 @@
+"""The command line. Commands import what they need when they run, so that `--help` is quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from drncli.cli import ablate, data, dehaze, detail_map, evaluate, export, prepare, train
+from drncli.errors import DrnError, UsageError, cause
+
+app = typer.Typer(
+    help="Remove haze from photos and video, and train and score dehazing networks.",
+    epilog="Example: drn dehaze photos/*.jpg -o out/",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _command in (
+    dehaze.dehaze,
+    detail_map.detail_map,
+    export.export,
+    data.data,
+    prepare.prepare,
+    train.train,
+    evaluate.evaluate,
+    ablate.ablate,
+):
+    app.command()(_command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"drn {version('drncli')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit."),
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):  # File names need not be valid in the terminal's encoding.
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="drn")
+    except (DrnError, OSError) as error:
+        from drncli.cli.terminal import say
+
+        say(
+            f"Error: {error.filename}: {cause(error)}"
+            if isinstance(error, OSError) and error.filename
+            else f"Error: {error}"
+        )
+        sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -1,0 +1,71 @@
+"""`drn detail-map`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from drncli.cli import options
+from drncli.cli.terminal import say
+from drncli.errors import DrnError, UsageError
+
+
+def detail_map(
+    image: Annotated[Path, typer.Argument(metavar="IMG", help="A hazy photo.")],
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="A file or folder. [default: STEM-detail.png]"),
+    ] = None,
+    sheet: Annotated[
+        bool, typer.Option("--sheet", help="Write a sheet of input, t, A, coarse, detail and final instead.")
+    ] = False,
+    arrays: Annotated[bool, typer.Option("--arrays", help="Write the unscaled arrays as .npz instead.")] = False,
+    strength: options.Strength = 1.0,
+    airlight: options.Airlight = None,
+    model: options.Model = "default",
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file if it exists.")] = False,
+    device: options.Device = "auto",
+) -> None:
+    """Show what the detail-recovery network adds to a photo.
+
+    \b
+    Examples:
+      drn detail-map photos/street.jpg
+      drn detail-map photos/street.jpg --sheet
+    """
+    from drncli.cli.process import tune_for_tiles
+    from drncli.files.finding import identity
+    from drncli.images.formats import Format
+    from drncli.images.photo import Unusable
+    from drncli.images.reading import read_photo
+    from drncli.inference.settings import Settings
+
+    if sheet and arrays:
+        raise UsageError("pick one of --sheet and --arrays")
+    settings = Settings.of(strength, options.parse_airlight(airlight))
+    target = output or Path()
+    if target.is_dir() or not target.suffix:
+        target /= image.stem + ("-sheet.png" if sheet else "-arrays.npz" if arrays else "-detail.png")
+    if target.suffix.lower() != ".npz" if arrays else Format.named(target.suffix) is None:
+        raise UsageError(f"-o {target}: end it in {'.npz' if arrays else '.png, or another image suffix'}")
+    if target.exists() and identity(target) == identity(image):
+        raise DrnError(f"{target}: this is the input, which is never overwritten")
+    if target.exists() and not overwrite:
+        raise DrnError(f"{target} exists: pass --overwrite to replace it")
+    photo = read_photo(image)
+
+    workers = tune_for_tiles()
+    from drncli.inference.dehazer import Dehazer
+    from drncli.report.detail_map import write_arrays, write_map, write_sheet
+
+    dehazer = Dehazer(model, device, workers=workers)
+    if not (dehazer.model.has_detail or sheet or arrays):
+        raise UsageError(f"{model} has no detail-recovery network, so no detail map: try --sheet")
+    try:
+        scene = dehazer.judge(photo, settings)
+    except Unusable as error:
+        raise DrnError(f"{image}: {error}") from error
+    (write_sheet if sheet else write_arrays if arrays else write_map)(dehazer.engine, scene, target)
+    for note in (*photo.notes, *dehazer.model.caveats(*photo.pixels.shape[:2])):
+        say(f"Note: {image}: {note}.")
+    say(f"Wrote {target}.")

@@ -1,0 +1,45 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from drncli.errors import UsageError
+
+DEFAULT_ROOT = Path("data")
+
+Model = Annotated[
+    str,
+    typer.Option(metavar="NAME_OR_FILE", help="default, dcp (the dark channel prior), a weights file or a run folder."),
+]
+Device = Annotated[str, typer.Option(help="auto (the best of cuda, mps and cpu), or one of those.")]
+DataRoot = Annotated[Path, typer.Option(envvar="DRN_DATA", metavar="DIR", help="Where data sets are.")]
+Strength = Annotated[float, typer.Option(min=0, max=2, help="How much haze to remove: 0 changes nothing.")]
+Airlight = Annotated[
+    str | None,
+    typer.Option(
+        metavar="COLOUR",
+        help="The haze's colour in place of the estimate: 0.9, or 0.8,0.85,0.9, or '#ccd9e6'.",
+    ),
+]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Override one config key. May be repeated."),
+]
+AllowSotsOverlap = Annotated[
+    bool,
+    typer.Option("--allow-sots-overlap", help="Train on OTS though its SOTS test scenes cannot all be left out."),
+]
+Limit = Annotated[int | None, typer.Option(min=1, help="Score only this many images, spread over the set.")]
+
+
+def parse_airlight(text: str | None) -> list[float] | None:
+    if text is None:
+        return None
+    try:
+        if text.startswith("#") and len(text) == 7:
+            return [byte / 255 for byte in bytes.fromhex(text[1:])]
+        return [float(part) for part in text.replace(",", " ").split()]
+    except ValueError as error:
+        raise UsageError(f"--airlight {text}: write it as 0.9, or 0.8,0.85,0.9, or '#ccd9e6'") from error

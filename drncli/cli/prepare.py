@@ -1,0 +1,49 @@
+"""`drn prepare`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from drncli.cli import options
+from drncli.cli.terminal import progress, say
+
+
+class Recipe(StrEnum):
+    TRAINA = "traina"
+    ITS = "its"
+
+
+def prepare(
+    source: Annotated[Path, typer.Argument(metavar="SOURCE", help="NYU Depth V2: the labelled .mat, or a folder.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The data root to make the sets in.")],
+    recipe: Annotated[Recipe, typer.Option(help="TrainA with TestA, or an ITS-style set.")] = Recipe.TRAINA,
+    seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same set.")] = 0,
+    train_frames: Annotated[int | None, typer.Option(min=1, help="[default: 1000; all for its]")] = None,
+    test_frames: Annotated[int | None, typer.Option(min=1, help="[default: 100]")] = None,
+    per_frame: Annotated[
+        int | None, typer.Option(min=1, max=100, help="Hazy images a frame. [default: 4; 10 for its]")
+    ] = None,
+    device: options.Device = "auto",
+) -> None:
+    """Make hazy training and test sets from NYU Depth V2.
+
+    Run it again to finish an interrupted set.
+
+    \b
+    Example:
+      drn prepare nyu_depth_v2_labeled.mat -o data
+    """
+    from drncli.cli.process import tune_for_tiles
+
+    threads = tune_for_tiles()
+    from drncli.inference.devices import pick_device
+    from drncli.prepare import make_set, plan_sets
+
+    chosen = pick_device(device)
+    for planned in plan_sets(source, output, recipe.value, seed, (train_frames, test_frames), per_frame, say):
+        count = len(planned.manifest.entries)
+        with progress(planned.folder.name, count) as advance:
+            make_set(planned, chosen, threads, advance)
+        say(f"{planned.folder}: {count} hazy images of {len(planned.frames)} frames.")

@@ -1,0 +1,43 @@
+"""Settings for the whole process, which a command may choose and a library should not."""
+
+import ctypes
+import gc
+import os
+import platform
+import signal
+import sys
+import warnings
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def tune() -> None:
+    """Call it before importing torch."""
+    # glibc hands each freed tensor back to the kernel, and faulting its pages in again costs more
+    # than the arithmetic on them.
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
+        mallopt(_M_TRIM_THRESHOLD, 256 * 2**20)
+    warnings.filterwarnings("ignore", module=r"PIL\.")  # about odd metadata, without the file's name
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that half files are removed
+    gc.disable()  # Importing torch makes a million objects, and collecting among them finds nothing.
+    import torch  # noqa: F401
+
+    gc.freeze()
+    gc.enable()
+
+
+def tune_for_tiles() -> int:
+    """One thread a tile beats all threads on each tile. Returns how many to work on at once."""
+    tune()
+    import cv2
+    import torch
+
+    torch.set_num_threads(1)
+    cv2.setNumThreads(0)
+    return min(cores(), 16)

@@ -1,0 +1,105 @@
+"""`drn train`."""
+
+import os
+import shlex
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from drncli.cli import options
+from drncli.cli.terminal import progress, say
+
+if TYPE_CHECKING:
+    from drncli.config.schema import Config
+    from drncli.training.run_folder import Origin, RunFolder
+
+
+def train(
+    data: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME_OR_DIR",
+            help="reside, its, ots, traina, a folder of pairs, or one of clear photos. May be repeated.",
+        ),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="RUN", help="The run's folder. [default: runs/N, the first free]"),
+    ] = None,
+    config: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME_OR_FILE",
+            help="default, finetune, paper, no-drn, no-sdc, l1-only, l1-perceptual or a YAML file.",
+        ),
+    ] = None,
+    overrides: options.Overrides = None,
+    steps: Annotated[int | None, typer.Option(min=1, help="The length of the whole schedule.")] = None,
+    max_minutes: Annotated[float | None, typer.Option(min=0, help="Save and stop after this long.")] = None,
+    seed: Annotated[int | None, typer.Option(min=0, help="[default: 0]")] = None,
+    init: Annotated[str | None, typer.Option(metavar="NAME_OR_FILE", help="Start from these weights.")] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on with the run in -o.")] = False,
+    allow_sots_overlap: options.AllowSotsOverlap = False,
+    data_root: Annotated[
+        Path | None,
+        typer.Option(envvar="DRN_DATA", metavar="DIR", help="Where data sets are. [default: data]"),
+    ] = None,
+    device: options.Device = "auto",
+) -> None:
+    """Train a network, or fine-tune one.
+
+    Ctrl-C saves a checkpoint, and --resume goes on from it.
+
+    \b
+    Examples:
+      drn train --data reside -o runs/reside
+      drn train --init default --data my-pairs -o runs/mine
+    """
+    tune_for_training()
+    from drncli.training.request import Request
+
+    settings = [f"train.{key}={value}" for key, value in (("steps", steps), ("seed", seed)) if value is not None]
+    request = Request(data or [], data_root, config, [*(overrides or []), *settings], init, allow_sots_overlap)
+    folder, resolved, origin = request.resumed(output) if resume else request.new(output)
+    run_training(folder, resolved, origin, device, max_minutes)
+
+
+def tune_for_training() -> None:
+    from drncli.cli.process import tune
+
+    # Idle OpenMP threads would spin on the cores that the data loader needs.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    tune()
+
+
+def run_training(
+    folder: "RunFolder", config: "Config", origin: "Origin", device: str, max_minutes: float | None
+) -> None:
+    from drncli.inference.devices import pick_device
+    from drncli.training.processes import joined
+    from drncli.training.setup import make_trainer
+
+    with joined(pick_device(device)) as processes, folder.locked(processes.leads):
+        note = say if processes.leads else lambda _: None
+        trainer = make_trainer(config, origin, folder, processes, note, _tell)
+        state, total = trainer.state, config.train.steps
+        note(f"{folder.path}: step {state.step} of {total}, on {processes.device} in {str(trainer.dtype)[6:]}.")
+        with progress("Training", total, state.step) if processes.leads else nullcontext(int) as advance:
+            interrupted = trainer.run(max_minutes, lambda _: advance(1))
+        if state.step < total:
+            note(
+                f"Stopped at step {state.step} of {total}. Go on with: drn train --resume -o {shlex.quote(str(folder.path))}"
+            )
+        note(f"Weights: {folder.best}" + ("" if state.best is None else f" ({state.best:.2f} dB on validation)"))
+    if interrupted:
+        raise typer.Exit(130)
+
+
+def _tell(record: dict[str, Any]) -> None:
+    if scores := record.get("validation"):
+        say(f"Step {record['step']}: validation PSNR {scores['psnr']:.2f} dB")
+    else:
+        speed = f"{record['images_per_second']:.1f} images/s, model busy {record['busy']:.0%}"
+        say(f"Step {record['step']}: loss {record['loss']['total']:.4f}, {speed}")

@@ -1,0 +1,44 @@
+"""What is installed under a data root, and what is wrong with it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from drncli.data.catalogue import SETS, hazy_set, locate, paired_set
+from drncli.data.matching import PairSet
+from drncli.errors import DrnError
+
+
+@dataclass
+class Stock:
+    name: str
+    folder: Path | None
+    official: int | None
+    count: int = 0
+    scenes: int | None = None
+    faults: list[str] = field(default_factory=list)
+
+
+def take_stock(root: Path) -> Iterator[Stock]:
+    for name, known in SETS.items():
+        stock = Stock(name, locate(name, root), known.official)
+        try:
+            if stock.folder and known.paired:
+                found = paired_set(name, root)
+                stock.count, stock.scenes = len(found.pairs), len({pair.scene for pair in found.pairs})
+                stock.faults = checked(found).faults
+            elif stock.folder:
+                stock.count = len(hazy_set(name, root)[1])
+        except DrnError as error:
+            stock.faults.append(str(error))
+        yield stock
+
+
+def checked(found: PairSet) -> PairSet:
+    """`found`, with a fault for each pair whose headers are unreadable or differ in size."""
+    for pair in found.pairs:
+        try:
+            pair.check_sizes()
+        except DrnError as error:
+            found.faults.append(str(error))
+    return found

@@ -1,0 +1,107 @@
+"""From what `--data` names to things to train on, with the test scenes left out."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from drncli.config.schema import Config
+from drncli.data.catalogue import SETS, locate, missing, paired_set
+from drncli.data.frames import Frame, find_frames
+from drncli.data.inventory import checked
+from drncli.data.layouts import find_pairs
+from drncli.data.matching import PairSet
+from drncli.data.paired import PairedSource
+from drncli.data.pairs import SOTS_INDOOR_IDS, Pair
+from drncli.data.samples import Source
+from drncli.data.synthetic import SyntheticSource
+from drncli.errors import DrnError, UsageError
+
+_SOTS_OUTDOOR_SCENES = 492
+# A larger set has each pair's sizes checked when the pair is first read, and by `drn data`.
+_CHECKED_AT_START = 5000
+
+
+def is_named(data: str) -> bool:
+    return data == "reside" or data in SETS
+
+
+def open_sources(
+    data: Sequence[str], root: Path, config: Config, allow_sots_overlap: bool, note: Callable[[str], None]
+) -> list[Source]:
+    sets: list[tuple[str, PairSet]] = []
+    frames: list[Frame] = []
+    for name in _expanded(data, root):
+        if name in SETS:
+            sets.append((name, paired_set(name, root)))
+        elif Path(name).is_dir() and (found := find_pairs(Path(name))):
+            sets.append((Path(name).name, found))
+        else:
+            frames += _clear_photos(Path(name), note)
+
+    share, cache_mb = config.train.validation_share, config.train.cache_mb // (len(sets) + bool(frames))
+    sources: list[Source] = []
+    for name, found in sets:
+        pairs = (checked(found) if len(found.pairs) <= _CHECKED_AT_START else found).require_sound()
+        kept = _without_sots(pairs, found.folder, root, allow_sots_overlap, note)
+        left_out = len({pair.scene for pair in pairs}) - len({pair.scene for pair in kept})
+        note(f"{name}: {len(kept)} pairs; left out {left_out} SOTS scenes ({len(pairs) - len(kept)} images).")
+        if not kept:
+            raise DrnError(f"{found.folder}: all its scenes are SOTS test scenes, so there is nothing to train on")
+        sources.append(PairedSource(name, kept, share, cache_mb))
+    if frames:
+        sources.append(SyntheticSource(frames, config.haze, share, cache_mb))
+    held = sum(source.held_scenes for source in sources)
+    note(f"Training on {sum(source.scenes for source in sources)} scenes, and validating on {held} others.")
+    return sources
+
+
+def _expanded(data: Sequence[str], root: Path) -> list[str]:
+    names = []
+    for name in data:
+        if name == "reside":
+            if not (installed := [part for part in ("its", "ots") if locate(part, root)]):
+                raise missing("its", root)
+            names += installed
+        elif name in SETS and not SETS[name].for_training:
+            raise UsageError(f"'{name}' is a test set. To train on some of it, give a folder of those pairs")
+        else:
+            names.append(name)
+    return list(dict.fromkeys(names))
+
+
+def _clear_photos(path: Path, note: Callable[[str], None]) -> list[Frame]:
+    if not path.exists():
+        raise DrnError(f"{path}: no such folder. --data takes a folder, or one of reside, its, ots and traina")
+    frames = find_frames(path)
+    kept = [frame for frame in frames if not frame.in_sots]
+    if not kept:
+        raise DrnError(f"{path}: nothing to train on. It should hold hazy/ and clear/ folders, or clear photos")
+    depth = "without depth" if kept[0].depth is None else f"with depth; left out {len(frames) - len(kept)} SOTS frames"
+    note(f"{path.name}: {len(kept)} photos, taken as clear and hazed on the fly, {depth}.")
+    return kept
+
+
+def _without_sots(
+    pairs: Sequence[Pair], folder: Path, root: Path, allow_overlap: bool, note: Callable[[str], None]
+) -> list[Pair]:
+    outdoor: set[int | None] = set()
+    if any(pair.beta is not None for pair in pairs):  # named as OTS names them
+        if locate("sots-outdoor", root):
+            outdoor = {pair.number for pair in paired_set("sots-outdoor", root).pairs} - {None}
+        if len(outdoor) < _SOTS_OUTDOOR_SCENES:
+            risk = (
+                f"{folder} is OTS, which holds the SOTS outdoor test scenes, and only {len(outdoor)} of "
+                f"those {_SOTS_OUTDOOR_SCENES} are installed under {root} to tell them by."
+            )
+            if not allow_overlap:
+                raise DrnError(
+                    f"{risk}\nInstall all of SOTS outdoor; or train on ITS alone with --data its; or pass "
+                    "--allow-sots-overlap, knowing that SOTS outdoor scores of the result will mean nothing."
+                )
+            note(f"{risk} Do not report SOTS outdoor scores for this run.")
+
+    def in_sots(pair: Pair) -> bool:
+        if pair.beta is not None:
+            return pair.number in outdoor
+        return pair.number in SOTS_INDOOR_IDS and "_" in pair.hazy.stem
+
+    return [pair for pair in pairs if not in_sots(pair)]

@@ -1,0 +1,70 @@
+"""The images to score."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from drncli.data.catalogue import SETS, hazy_set, paired_set
+from drncli.data.layouts import find_pairs, pair_folders
+from drncli.data.matching import PairSet, name_in
+from drncli.data.pairs import Pair
+from drncli.data.samples import evenly
+from drncli.errors import DrnError, UsageError
+from drncli.files.finding import images_in
+from drncli.images.plain import read_rgb
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    scene: str
+    hazy: Path
+    pair: Pair | None = None
+
+    def images(self) -> tuple[np.ndarray, np.ndarray | None]:
+        return self.pair.images() if self.pair else (read_rgb(self.hazy), None)
+
+
+@dataclass(frozen=True)
+class Split:
+    name: str
+    cases: list[Case]
+    official: int | None = None
+
+    @property
+    def paired(self) -> bool:
+        return self.cases[0].pair is not None
+
+    def limited(self, count: int | None) -> "Split":
+        if count is None:
+            return self
+        return replace(self, cases=evenly(self.cases, count), official=self.official or len(self.cases))
+
+
+def named_split(name: str, root: Path) -> Split:
+    """A set that drn knows, or any folder."""
+    if known := SETS.get(name.lower()):
+        name = name.lower()
+        cases = _paired(paired_set(name, root)) if known.paired else _unpaired(*hazy_set(name, root))
+        return Split(name, cases, known.official)
+    if not Path(name).is_dir():
+        raise UsageError(f"--split {name}: neither a folder nor one of {', '.join(SETS)}")
+    found = find_pairs(Path(name))
+    return Split(name, _paired(found)) if found else folder_split(Path(name), None)
+
+
+def folder_split(hazy: Path, clear: Path | None) -> Split:
+    if clear is not None:
+        return Split(str(hazy), _paired(pair_folders(hazy, clear)))
+    if not (images := images_in(hazy)):
+        raise DrnError(f"{hazy}: there are no images in it")
+    return Split(str(hazy), _unpaired(hazy, images))
+
+
+def _paired(found: PairSet) -> list[Case]:
+    return [Case(pair.name, pair.scene, pair.hazy, pair) for pair in found.require_sound()]
+
+
+def _unpaired(folder: Path, images: list[Path]) -> list[Case]:
+    return [Case(name_in(folder, path), name_in(folder, path), path) for path in images]

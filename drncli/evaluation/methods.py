@@ -1,0 +1,53 @@
+"""What gets scored: a model, another tool's output, or the untouched input."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from drncli.data.matching import Index
+from drncli.errors import DrnError, some
+from drncli.evaluation.cases import Case, Split
+from drncli.files.finding import images_in
+from drncli.images.plain import read_rgb
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    result: Callable[[Case, np.ndarray], np.ndarray]  # from a case and its hazy image
+    weights_sha256: str | None = None
+
+
+INPUT = Method("input", lambda _, hazy: hazy)
+
+
+def model_method(name: str, device: str, workers: int = 1) -> Method:
+    from drncli.inference.dehazer import Dehazer  # Scoring predictions alone needs no torch.
+
+    dehazer = Dehazer(name, device, workers=workers)
+    return Method(name, lambda _, hazy: dehazer(hazy), dehazer.weights.sha256)
+
+
+def predictions_method(folder: Path, split: Split) -> Method:
+    index = Index(folder, images_in(folder))
+    found = {case.name: index.named(case.name) for case in split.cases}
+    uses = Counter(path for paths in found.values() for path in paths)
+    faults = [
+        f"{name} has {'no prediction' if not paths else 'no prediction of its own: ' + ', '.join(map(str, paths))}"
+        for name, paths in found.items()
+        if len(paths) != 1 or uses[paths[0]] > 1
+    ]
+    if faults:
+        raise DrnError(f"{folder}: each hazy file needs one prediction of the same name:{some(faults)}")
+
+    def read(case: Case, hazy: np.ndarray) -> np.ndarray:
+        result = read_rgb(path := found[case.name][0])
+        if result.shape != hazy.shape:
+            sizes = ["{1}×{0}".format(*image.shape) for image in (result, hazy)]
+            raise DrnError(f"{path} is {sizes[0]}, but {case.hazy} is {sizes[1]}")
+        return result
+
+    return Method(str(folder), read)

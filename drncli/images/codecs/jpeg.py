@@ -1,0 +1,107 @@
+"""JPEG, MPO and Ultra HDR. The result is always one plain JPEG."""
+
+import hashlib
+import io
+import struct
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+from PIL import Image
+from PIL.JpegImagePlugin import JpegImageFile, get_sampling
+
+from drncli.images import xmp
+from drncli.images.codecs import pillow
+from drncli.images.formats import Format
+from drncli.images.photo import Photo, Storage, Unusable, check_single, check_size
+
+# Dehazing stretches contrast, so even a coarse input is written finely enough not to add blocks.
+_LEAST_QUALITY = 90
+_EXTENSION = b"http://ns.adobe.com/xmp/extension/\0"
+_IPTC = 0x0404
+_SEGMENT = 65400
+
+
+def read(path: Path) -> Photo:
+    with path.open("rb") as file:
+        header = JpegImageFile(file)
+        check_size(*header.size)
+        scan = file.tell()
+        file.seek(0)
+        data = file.read()
+    if data.find(b"\xff\xd9", scan) < 0:
+        raise Unusable("truncated JPEG: the data ends before the image does")
+    notes = _notes(header, data)
+    if header.mode == "CMYK":
+        pixels = np.asarray(JpegImageFile(io.BytesIO(data)))
+    else:  # Straight into one array, which spares a large photo two copies.
+        pixels = np.atleast_3d(imagecodecs.jpeg8_decode(data, outcolorspace="GRAY" if header.mode == "L" else "RGB"))
+    parts = [content[len(_EXTENSION) + 36 :] for _, content in header.applist if content.startswith(_EXTENSION)]
+    metadata = replace(
+        pillow.metadata_of(header.info),
+        extended_xmp=b"".join(part[4:] for part in sorted(parts)) or None,
+        iptc=header.info.get("photoshop", {}).get(_IPTC),
+        comment=header.info.get("comment"),
+    )
+    coarseness = sum(header.quantization[min(header.quantization)])
+    storage = Storage(
+        quality=next((q for q in range(_LEAST_QUALITY, 100) if _coarseness(q) <= coarseness), 100),
+        subsampling=max(0, get_sampling(header)),
+        progressive="progressive" in header.info,
+    )
+    return Photo(pixels, Format.JPEG, None, metadata, storage, notes)
+
+
+def _notes(header: JpegImageFile, data: bytes) -> tuple[str, ...]:
+    """Refuse a stereo or panorama MPO, and name other extras unless they are previews or a gain map."""
+    entries = (header._getmp() or {}).get(0xB002, [])
+    kinds = [entry["Attribute"]["MPType"] for entry in entries[1:]]
+    if any(kind.startswith("Multi-Frame") for kind in kinds):
+        check_single(len(entries), "frames")
+    others = sum(not kind.startswith("Large Thumbnail") for kind in kinds)
+    others -= any(mark in data for mark in (b"hdr-gain-map", b"HDRGainMap", b"iso:ts:21496")) if others else 0
+    notes = [f"only the main one of its {len(entries)} frames is in the result"] if others else []
+    if any(mark in header.info.get("xmp", b"") for mark in (b"MotionPhoto", b"MicroVideo")):
+        notes.append("the video frames of this motion photo are not in the result")
+    return tuple(notes)
+
+
+@cache
+def _coarseness(quality: int) -> int:
+    """The sum of libjpeg's luminance table at this quality."""
+    buffer = io.BytesIO()
+    Image.new("L", (8, 8)).save(buffer, "JPEG", quality=quality)
+    buffer.seek(0)
+    return sum(JpegImageFile(buffer).quantization[0])
+
+
+def write(photo: Photo, path: Path) -> None:
+    photo = photo.in_8_bits()
+    if photo.alpha is not None and photo.alpha.min() < 255:
+        raise Unusable("it has transparency, which JPEG cannot hold: pick PNG, TIFF, WebP or AVIF")
+    metadata, storage, extra = photo.metadata, photo.storage, b""
+    if metadata.iptc:
+        resource = struct.pack(">4sHHI", b"8BIM", _IPTC, 0, len(metadata.iptc)) + metadata.iptc
+        extra += _segment(0xED, b"Photoshop 3.0\0" + resource + bytes(len(resource) % 2))
+    if metadata.xmp and (extension := metadata.extended_xmp):
+        digest = hashlib.md5(extension, usedforsecurity=False).hexdigest().upper().encode()
+        metadata = replace(metadata, xmp=xmp.pointing_to_extension(metadata.xmp, digest))
+        for start in range(0, len(extension), _SEGMENT):
+            place = struct.pack(">II", len(extension), start)
+            extra += _segment(0xE1, _EXTENSION + digest + place + extension[start : start + _SEGMENT])
+    pillow.to_pillow(replace(photo, alpha=None)).save(
+        path,
+        "JPEG",
+        quality=storage.quality,
+        subsampling=storage.subsampling,
+        progressive=storage.progressive,
+        comment=metadata.comment,
+        extra=extra,
+        **pillow.save_options(metadata),
+    )
+
+
+def _segment(marker: int, content: bytes) -> bytes:
+    return bytes([0xFF, marker]) + (len(content) + 2).to_bytes(2) + content

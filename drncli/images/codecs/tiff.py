@@ -1,0 +1,122 @@
+"""TIFF, through tifffile."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tifffile
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
+
+from drncli.images.codecs.tiff_exif import attach_exif, read_exif
+from drncli.images.formats import Format
+from drncli.images.photo import Metadata, Photo, Storage, Unusable, check_single, check_size, rescaled
+
+_XMP, _IPTC, _ICC, _DNG_VERSION = 700, 33723, 34675, 50706
+_CHANNELS = {
+    PHOTOMETRIC.MINISBLACK: 1,
+    PHOTOMETRIC.MINISWHITE: 1,
+    PHOTOMETRIC.PALETTE: 1,
+    PHOTOMETRIC.RGB: 3,
+    PHOTOMETRIC.YCBCR: 3,
+    PHOTOMETRIC.SEPARATED: 4,
+}
+_PREDICTED = (COMPRESSION.LZW, COMPRESSION.ADOBE_DEFLATE, COMPRESSION.DEFLATE, COMPRESSION.ZSTD)
+_KEPT = (COMPRESSION.NONE, COMPRESSION.PACKBITS, *_PREDICTED)
+_MAKERS_RAW_COMPRESSIONS = (32767, 32769, 32770, 32772, 34713, 65000, 65535)
+
+
+def holds_raw(path: Path) -> bool:
+    """Whether a file with TIFF's structure holds sensor data. Its first page is then only a preview."""
+    with suppress(Exception), tifffile.TiffFile(path) as file:  # `read` names what is wrong with it.
+        first = file.pages.first
+        return _DNG_VERSION in first.tags or any(
+            page.keyframe.photometric in (PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW)
+            or page.keyframe.compression in _MAKERS_RAW_COMPRESSIONS
+            for page in (first, *(first.pages or ()))
+        )
+    return False
+
+
+def read(path: Path) -> Photo:
+    with tifffile.TiffFile(path) as file:
+        pages = [page for page in file.pages if not page.keyframe.is_reduced] or [file.pages.first]
+        page = pages[0].aspage()
+        check_size(page.imagewidth, page.imagelength)
+        check_single(len(pages) * page.imagedepth, "pages")
+        ends = (start + size for start, size in zip(page.dataoffsets, page.databytecounts, strict=True))
+        if max(ends) > file.filehandle.size:
+            raise Unusable("truncated TIFF: the data ends before the image does")
+        pixels, alpha = _samples(page)
+        scale = {2: 1, 3: 2.54}.get(page.resolutionunit, 0) if "XResolution" in page.tags else 0
+        across, down = (value * scale for value in page.resolution)
+        xmp, iptc, profile = (_bytes_of(file, page.tags.get(code)) for code in (_XMP, _IPTC, _ICC))
+    premultiplied = alpha is not None and page.extrasamples[:1] == (EXTRASAMPLE.ASSOCALPHA,)
+    if alpha is not None and premultiplied:
+        white = np.iinfo(pixels.dtype).max
+        pixels = np.minimum(pixels * (white / np.maximum(alpha, 1))[..., None] + 0.5, white).astype(pixels.dtype)
+    metadata = Metadata(read_exif(path), xmp, iptc=iptc, icc=profile, dpi=(across, down) if across * down else None)
+    compression = page.compression if page.compression in _KEPT else COMPRESSION.ADOBE_DEFLATE
+    storage = Storage(compression=compression, planar=page.planarconfig == 2, premultiplied=premultiplied)
+    return Photo(pixels, Format.TIFF, alpha, metadata, storage)
+
+
+def _bytes_of(file: tifffile.TiffFile, tag: tifffile.TiffTag | None) -> bytes | None:
+    if tag is None:
+        return None
+    file.filehandle.seek(tag.valueoffset)
+    return file.filehandle.read(tag.valuebytecount)
+
+
+def _samples(page: tifffile.TiffPage) -> tuple[np.ndarray, np.ndarray | None]:
+    photometric = PHOTOMETRIC(page.photometric)
+    if page.sampleformat != 1 or page.bitspersample > 16:
+        raise Unusable(f"its samples are {page.dtype}: drn reads TIFF of unsigned integers up to 16 bits")
+    jpeg = page.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG)
+    if photometric not in _CHANNELS or (photometric == PHOTOMETRIC.YCBCR and not jpeg):
+        raise Unusable(f"its colours are {photometric.name}: drn reads grey, RGB, palette and CMYK TIFF")
+    channels = _CHANNELS[photometric]
+    if page.samplesperpixel > channels + 1:
+        raise Unusable(f"it has {page.samplesperpixel} channels, and drn keeps only colour and one alpha")
+    stored = page.asarray().reshape(page.shaped)[:, 0]
+    samples = np.moveaxis(stored[..., 0], 0, 2) if len(stored) > 1 else stored[0]
+    if photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
+        colours = (page.colormap.T >> 8).astype(np.uint8)[samples[..., 0].astype(np.intp)]
+        samples, channels = np.dstack([colours, samples[..., 1:].astype(np.uint8)]), 3
+    elif page.bitspersample < 8:
+        samples = rescaled(samples, page.bitspersample, 8).astype(np.uint8)
+    elif page.bitspersample not in (8, 16):
+        samples = rescaled(samples, page.bitspersample, 16)
+    pixels = ~samples[..., :1] if photometric == PHOTOMETRIC.MINISWHITE else samples[..., :channels]
+    return pixels, samples[..., channels] if samples.shape[2] > channels else None
+
+
+def write(photo: Photo, path: Path) -> None:
+    metadata, storage = photo.metadata, photo.storage
+    samples, channels = photo.interleaved(), photo.pixels.shape[2]
+    options: dict[str, Any] = {}
+    if photo.alpha is not None:
+        options["extrasamples"] = ["assocalpha" if storage.premultiplied else "unassalpha"]
+        if storage.premultiplied:
+            samples[..., :-1] = photo.pixels * (photo.alpha / np.iinfo(samples.dtype).max)[..., None] + 0.5
+    if samples.ndim == 3:
+        options["planarconfig"] = "separate" if storage.planar else "contig"
+        samples = np.moveaxis(samples, 2, 0) if storage.planar else samples
+    if metadata.dpi:
+        options |= {"resolution": metadata.dpi, "resolutionunit": "inch"}
+    blocks = ((_XMP, 1, metadata.xmp), (_IPTC, 7, metadata.iptc), (_ICC, 7, metadata.icc))
+    tifffile.imwrite(
+        path,
+        samples,
+        photometric={1: "minisblack", 3: "rgb", 4: "separated"}[channels],
+        compression=storage.compression,
+        predictor=storage.compression in _PREDICTED,
+        extratags=[(code, kind, len(block), block, True) for code, kind, block in blocks if block],
+        byteorder=">" if metadata.exif and metadata.exif.startswith(b"MM") else "<",
+        bigtiff=False,
+        metadata=None,
+        software=False,
+        **options,
+    )
+    if metadata.exif:
+        attach_exif(path, metadata.exif)

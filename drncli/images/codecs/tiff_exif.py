@@ -1,0 +1,69 @@
+"""EXIF in a TIFF file, where it is not a block of its own but tags among the image's."""
+
+import struct
+from pathlib import Path
+
+from PIL import Image
+from PIL.ExifTags import IFD, Base
+
+from drncli.images import exif
+
+# The tags of the first directory that describe the photo, and not how it is stored.
+_DESCRIPTIVE = {
+    *(Base.DocumentName, Base.ImageDescription, Base.Make, Base.Model, Base.Orientation, Base.PageName),
+    *(Base.Software, Base.DateTime, Base.Artist, Base.HostComputer, Base.Copyright, Base.Rating),
+    *(Base.RatingPercent, Base.XPTitle, Base.XPComment, Base.XPAuthor, Base.XPKeywords, Base.XPSubject),
+    *(IFD.Exif, IFD.GPSInfo),
+}
+
+
+def describing(tags: Image.Exif) -> Image.Exif:
+    """`tags`, less those about storage."""
+    for code in set(tags) - _DESCRIPTIVE:
+        del tags[code]
+    if str(tags.get(Base.ImageDescription)).startswith(('{"shape"', "ImageJ=")):  # arrays' layouts
+        del tags[Base.ImageDescription]
+    return tags
+
+
+def read_exif(path: Path) -> bytes | None:
+    with path.open("rb") as file:
+        tags = Image.Exif()
+        big = file.read(4)[2:] in (b"+\0", b"\0+")
+        file.seek(0)
+        if big:  # Pillow needs to be told where a BigTIFF's first directory is.
+            header = file.read(16)
+            tags.bigtiff, tags.endian = True, "<" if header.startswith(b"II") else ">"
+            tags.load_from_fp(file, struct.unpack(tags.endian + "Q", header[8:])[0])
+        else:
+            tags.load_from_fp(file)
+        copy = Image.Exif()
+        for code in describing(tags):
+            copy[code] = tags.get_ifd(code) if code in (IFD.Exif, IFD.GPSInfo) else tags[code]
+        if IFD.Interop in copy.get(IFD.Exif, ()):
+            copy[IFD.Exif][IFD.Interop] = tags.get_ifd(IFD.Interop)
+    return exif.bare(copy.tobytes()) if copy else None
+
+
+def attach_exif(path: Path, block: bytes) -> None:
+    """Append the tags of `block`, and a new first directory that lists them with the image's own.
+
+    tifffile cannot write EXIF's sub-directories. The file must have the block's byte order.
+    """
+    order = "<" if block.startswith(b"II") else ">"
+
+    def entries(directory: bytes) -> dict[int, bytes]:
+        (count,) = struct.unpack_from(order + "H", directory)
+        rows = (directory[at : at + 12] for at in range(2, 2 + 12 * count, 12))
+        return {struct.unpack_from(order + "H", row)[0]: row for row in rows}
+
+    with path.open("rb+") as file:
+        file.seek(struct.unpack(order + "4xI", file.read(8))[0])
+        own = entries(file.read(4096))
+        file.write(bytes(file.seek(0, 2) % 2))
+        added = describing(exif.parsed(block)).tobytes(file.tell())[len(b"Exif\0\0") + 8 :]
+        file.write(added + bytes(len(added) % 2))
+        directory, rows = file.tell(), entries(added) | own
+        file.write(struct.pack(order + "H", len(rows)) + b"".join(rows[code] for code in sorted(rows)) + bytes(4))
+        file.seek(4)
+        file.write(struct.pack(order + "I", directory))

@@ -1,0 +1,93 @@
+"""A decoded image with everything that its file said about it."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from drncli.errors import DrnError
+from drncli.images.formats import Format
+
+MAX_PIXELS = 300_000_000
+
+
+class Unusable(DrnError):
+    """Why an image cannot be read or written. The caller adds the file's name."""
+
+
+@dataclass(frozen=True)
+class Metadata:
+    exif: bytes | None = None  # a TIFF structure, without JPEG's "Exif\0\0"
+    xmp: bytes | None = None
+    extended_xmp: bytes | None = None  # what did not fit a JPEG's one XMP segment
+    iptc: bytes | None = None
+    comment: bytes | None = None
+    png_text: tuple[tuple[bytes, bytes], ...] = ()
+    dpi: tuple[float, float] | None = None
+    icc: bytes | None = None
+    implied_icc: bytes | None = None  # a profile for colours that the file declared in another way
+
+    @property
+    def profile(self) -> bytes | None:
+        return self.icc or self.implied_icc
+
+    def stripped(self) -> "Metadata":
+        """Only what decides how the image looks and prints."""
+        return Metadata(dpi=self.dpi, icc=self.profile)
+
+
+@dataclass(frozen=True)
+class Storage:
+    """How the pixels were stored, for a result in the same format. The defaults suit a new file."""
+
+    quality: int = 95
+    lossless: bool = False
+    subsampling: int = 0  # 0, 1 and 2 are 4:4:4, 4:2:2 and 4:2:0
+    progressive: bool = False
+    bits: int | None = None  # 10 or 12, where 16-bit pixels were widened from those
+    compression: int = 8  # a TIFF code; this is deflate
+    planar: bool = False
+    premultiplied: bool = False
+    png_colour: tuple[tuple[bytes, bytes], ...] = ()
+
+
+@dataclass(frozen=True)
+class Photo:
+    pixels: np.ndarray  # H×W×C uint8 or uint16: grey, RGB or CMYK for a C of 1, 3 or 4
+    format: Format
+    alpha: np.ndarray | None = None  # H×W, never multiplied into the pixels
+    metadata: Metadata = field(default_factory=Metadata)
+    storage: Storage = field(default_factory=Storage)
+    notes: tuple[str, ...] = ()  # what the file holds that a result will not
+
+    def interleaved(self) -> np.ndarray:
+        """Colour and alpha in one array, H×W for plain grey."""
+        pixels = self.pixels if self.alpha is None else np.dstack([self.pixels, self.alpha])
+        return np.ascontiguousarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+
+    def in_8_bits(self) -> "Photo":
+        return replace(self, pixels=to_8_bits(self.pixels), alpha=None if self.alpha is None else to_8_bits(self.alpha))
+
+
+def split_alpha(array: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+    """Colour and alpha from grey, grey and alpha, RGB or RGBA."""
+    array = np.atleast_3d(array)
+    return (array[..., :-1], array[..., -1]) if array.shape[2] in (2, 4) else (array, None)
+
+
+def to_8_bits(array: np.ndarray) -> np.ndarray:
+    return array if array.dtype == np.uint8 else ((array.astype(np.uint32) + 128) // 257).astype(np.uint8)
+
+
+def rescaled(array: np.ndarray, bits: int, to_bits: int) -> np.ndarray:
+    """uint16 values of one depth at another, white staying white."""
+    return (array * np.float32((2**to_bits - 1) / (2**bits - 1)) + 0.5).astype(np.uint16)
+
+
+def check_size(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise Unusable(f"{width}×{height} is past the limit of {MAX_PIXELS // 10**6} megapixels")
+
+
+def check_single(count: int, what: str) -> None:
+    if count > 1:
+        raise Unusable(f"it has {count} {what}, and a result would keep only the first: save each as its own file")

@@ -1,0 +1,65 @@
+"""From a file or a Pillow image to an upright `Photo`."""
+
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from drncli.errors import DrnError, cause
+from drncli.images import exif, icc, xmp
+from drncli.images.codecs import pillow
+from drncli.images.formats import Format, sniff
+from drncli.images.photo import Photo
+
+
+def read_photo(path: Path) -> Photo:
+    """The pixels come upright, and the metadata no longer holds anything that depends on the old ones."""
+    kind = sniff(path)
+    if kind is None or kind is Format.VIDEO:
+        foreign = "not an image that drn reads (JPEG, PNG, TIFF, WebP, AVIF, BMP, HEIC or camera raw)"
+        raise DrnError(f"{path}: {'the file is empty' if path.is_file() and not path.stat().st_size else foreign}")
+    try:
+        return _settled(import_module(f"drncli.images.codecs.{kind}").read(path))
+    except DrnError as error:
+        raise DrnError(f"{path}: {error}") from error
+    except MemoryError as error:
+        raise DrnError(f"{path}: there is not enough memory to decode it") from error
+    except Exception as error:  # Decoders raise every kind of error at a damaged file.
+        raise DrnError(f"{path}: damaged or truncated {kind.name}: {cause(error)}") from error
+
+
+def from_pillow(image: Image.Image) -> Photo:
+    return _settled(pillow.to_photo(image, Format.named(image.format or "") or Format.PNG))
+
+
+def _settled(photo: Photo) -> Photo:
+    metadata = photo.metadata
+    turn = exif.orientation(metadata.exif) or xmp.orientation(metadata.xmp) or 1
+    pixels = _upright(photo.pixels, turn)
+    height, width, channels = pixels.shape
+    implied = metadata.implied_icc
+    if not metadata.profile and channels == 3 and exif.declares_adobe_rgb(metadata.exif):
+        implied = icc.make("Compatible with Adobe RGB (1998)", icc.ADOBE_PRIMARIES, 563 / 256)
+    metadata = replace(
+        metadata,
+        exif=metadata.exif and exif.refreshed(metadata.exif, width, height),
+        xmp=metadata.xmp and xmp.refreshed(metadata.xmp),
+        extended_xmp=metadata.extended_xmp and xmp.refreshed(metadata.extended_xmp),
+        dpi=metadata.dpi[::-1] if metadata.dpi and 5 <= turn <= 8 else metadata.dpi,
+        implied_icc=implied,
+    )
+    alpha = None if photo.alpha is None else _upright(photo.alpha, turn)
+    return replace(photo, pixels=pixels, alpha=alpha, metadata=metadata)
+
+
+def _upright(array: np.ndarray, turn: int) -> np.ndarray:
+    """Apply an EXIF orientation."""
+    planes = array.shape[2:]
+    if 5 <= turn <= 8:
+        array = cv2.transpose(array)
+    if (axis := {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}.get(turn)) is not None:
+        array = cv2.flip(array, axis)
+    return np.ascontiguousarray(array).reshape(*array.shape[:2], *planes)

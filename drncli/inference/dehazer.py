@@ -1,0 +1,141 @@
+"""The Python API, which every command uses too."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple, overload
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from drncli.errors import DrnError, UsageError
+from drncli.files.finding import identity
+from drncli.images.codecs.pillow import to_pillow
+from drncli.images.formats import Format
+from drncli.images.photo import Photo, Unusable
+from drncli.images.reading import from_pillow, read_photo
+from drncli.images.writing import Encoding, write_photo
+from drncli.inference import arrays
+from drncli.inference.colour import colour_space
+from drncli.inference.devices import has_fast_bfloat16, pick_device
+from drncli.inference.engine import Engine, Scene
+from drncli.inference.settings import Colour, Settings
+from drncli.model.base import Outputs
+from drncli.model.sampling import whole
+from drncli.weights.store import load_weights
+
+Airlight = float | Sequence[float] | None
+PathLike = str | os.PathLike[str]
+
+
+class Reading(NamedTuple):
+    """What the model found in a scene, averaged over it."""
+
+    airlight: Colour
+    transmission: float
+
+
+class Dehazer:
+    """Removes haze with one model. Safe to call from several threads.
+
+    Args:
+        model: "default", "dcp", a weights file or a run folder.
+        device: "auto" takes the best of CUDA, MPS and CPU.
+        workers: tiles worked on at once. With `torch.set_num_threads(1)`, one a core is the fastest.
+        tile: the side of a tile in pixels. It changes speed and memory, not the result.
+    """
+
+    def __init__(
+        self, model: PathLike = "default", device: str = "auto", *, workers: int = 1, tile: int | None = None
+    ) -> None:
+        self.device = pick_device(device)
+        self.weights = load_weights(os.fspath(model))
+        self.model = self.weights.model.to(self.device)
+        if has_fast_bfloat16(self.device):
+            self.model.reduce_precision()
+        self.engine = Engine(self.model, self.device, workers if self.device.type == "cpu" else 1, tile)
+
+    @overload
+    def __call__(self, image: np.ndarray, *, strength: float = 1, airlight: Airlight = None) -> np.ndarray: ...
+    @overload
+    def __call__(self, image: Tensor, *, strength: float = 1, airlight: Airlight = None) -> Tensor: ...
+    @overload
+    def __call__(
+        self, image: Image.Image | PathLike, *, strength: float = 1, airlight: Airlight = None
+    ) -> Image.Image: ...
+    @overload
+    def __call__(
+        self, image: PathLike, output: PathLike, *, strength: float = 1, airlight: Airlight = None
+    ) -> Path: ...
+    def __call__(
+        self, image: Any, output: PathLike | None = None, *, strength: float = 1, airlight: Airlight = None
+    ) -> Any:
+        """Dehaze an array, a tensor, a Pillow image or a file, and give back the same kind.
+
+        A file is written to `output`, whose path is returned; without `output` it comes back as a
+        Pillow image.
+        """
+        settings = Settings.of(strength, airlight)
+        is_path = isinstance(image, str | os.PathLike)
+        if output is not None:
+            if not is_path:
+                raise UsageError("only an image given as a path can be written to an output path")
+            return self._to_file(Path(image), Path(output), settings)
+        results = [self.dehaze_photo(photo, settings)[0] for photo in _photos(image)]
+        if isinstance(image, Tensor):
+            return arrays.as_tensor(results, image)
+        return arrays.as_array(results[0], image) if isinstance(image, np.ndarray) else to_pillow(results[0])
+
+    def outputs(self, image: Any, *, strength: float = 1, airlight: Airlight = None) -> Outputs[Any]:
+        """final, coarse, transmission, airlight and detail, as float32 in sRGB.
+
+        They are tensors laid out as `image` if that is one, and else H×W×C arrays.
+        """
+        settings = Settings.of(strength, airlight)
+        named = [self.engine.named(self.judge(photo, settings)) for photo in _photos(image)]
+        if isinstance(image, Tensor):
+            return Outputs(*(arrays.stacked([each[name] for each in named], image) for name in Outputs._fields))
+        return Outputs(**named[0])
+
+    def judge(self, photo: Photo, settings: Settings) -> Scene:
+        """Estimate the haze, without restoring anything yet."""
+        scene = self.engine.judge(photo.pixels, colour_space(photo.pixels, photo.metadata.profile, self.device))
+        haze = scene.haze._replace(level=scene.haze.level * settings.strength)
+        if settings.airlight is not None:
+            haze = haze._replace(airlight=haze.airlight.new_tensor(settings.airlight).view(1, 3, 1, 1))
+        return replace(scene, haze=haze)
+
+    def dehaze_photo(self, photo: Photo, settings: Settings) -> tuple[Photo, Reading]:
+        scene = self.judge(photo, settings)
+        return replace(photo, pixels=self.engine.dehaze(scene)), self.reading(scene)
+
+    @torch.inference_mode()
+    def reading(self, scene: Scene) -> Reading:
+        t, _ = self.model.maps(scene.view, scene.haze, whole(scene.view))
+        red, green, blue = scene.haze.airlight.mean((0, 2, 3)).tolist()
+        return Reading((red, green, blue), float(t.mean()))
+
+    def _to_file(self, source: Path, target: Path, settings: Settings) -> Path:
+        photo = read_photo(source)
+        if identity(source) == identity(target):
+            raise DrnError(f"{target}: this is the input, which is never overwritten")
+        write_photo(self.dehaze_photo(photo, settings)[0], target, Encoding(Format.named(target.suffix)))
+        return target
+
+
+def _photos(image: Any) -> list[Photo]:
+    if isinstance(image, str | os.PathLike):
+        return [read_photo(Path(image))]
+    if isinstance(image, Tensor):
+        return arrays.from_tensor(image)
+    if isinstance(image, np.ndarray):
+        return [arrays.from_array(image)]
+    if not isinstance(image, Image.Image):
+        raise UsageError(f"expected a path, a Pillow image, an array or a tensor, not {type(image).__name__}")
+    try:
+        return [from_pillow(image)]
+    except (Unusable, OSError) as error:
+        raise DrnError(f"{getattr(image, 'filename', '') or 'the image'}: {error}") from error

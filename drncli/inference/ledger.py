@@ -1,0 +1,53 @@
+"""What made each result in an output folder, so that only a true match is skipped as done."""
+
+import hashlib
+import re
+import threading
+from pathlib import Path
+
+from drncli.errors import DrnError, cause
+
+NAME = ".drn-results"
+_VERSION = "1"
+
+
+def file_digest(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise DrnError(f"{path}: {cause(error)}") from error
+
+
+class Ledger:
+    """A line a result: the format's version, then SHA-256 of the recipe, the input and the result."""
+
+    def __init__(self, folder: Path, recipe: str) -> None:
+        self._path = folder / NAME
+        self._recipe = hashlib.sha256(recipe.encode()).hexdigest()
+        self._lock = threading.Lock()
+        text = self._path.read_text("ascii", "replace") if self._path.is_file() else ""
+        self._made: dict[str, set[tuple[str, str]]] = {}
+        for made_by, source, result in re.findall(
+            rf"^{_VERSION} (\w{{64}}) (\w{{64}}) (\w{{64}})$", text, re.MULTILINE
+        ):
+            self._made.setdefault(result, set()).add((made_by, source))
+
+    def require_match(self, source: str, target: Path) -> None:
+        """Raise unless `target` is what this recipe made of the input with the digest `source`."""
+        origins = self._made.get(file_digest(target), set()) if target.is_file() else set()
+        if (self._recipe, source) in origins:
+            return
+        if not origins:
+            reason = "exists, and drn did not make it or it has been changed"
+        elif any(source == origin for _, origin in origins):
+            reason = "was made with other weights or settings"
+        else:
+            reason = "was made from another input"
+        raise DrnError(f"{target} {reason}: pass --overwrite to replace it")
+
+    def record(self, source: str, result: Path) -> None:
+        """Call it before `result` takes its final name, so that no finished file lacks its line."""
+        line = f"\n{_VERSION} {self._recipe} {source} {file_digest(result)}"  # A torn line ends here.
+        with self._lock, self._path.open("a", encoding="ascii") as file:
+            file.write(line)

@@ -1,0 +1,30 @@
+"""What a user may change about one dehazing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Real
+
+from drncli.errors import UsageError
+
+MOST_STRENGTH = 2.0
+Colour = tuple[float, float, float]
+
+
+@dataclass(frozen=True)
+class Settings:
+    strength: float = 1.0
+    airlight: Colour | None = None  # sRGB from 0 to 1, in place of the estimate
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.strength <= MOST_STRENGTH:
+            raise UsageError(f"strength must be from 0 to {MOST_STRENGTH:g}, not {self.strength}")
+
+    @classmethod
+    def of(cls, strength: float, airlight: float | Sequence[float] | None) -> "Settings":
+        if airlight is None:
+            return cls(float(strength))
+        values = [float(airlight)] if isinstance(airlight, Real | float | int) else [float(v) for v in airlight]
+        if len(values) not in (1, 3) or not all(0 <= value <= 1 for value in values):
+            raise UsageError(f"airlight must be one grey level or R, G, B, each from 0 to 1, not {airlight}")
+        red, green, blue = values * (3 // len(values))
+        return cls(float(strength), (red, green, blue))

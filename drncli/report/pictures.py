@@ -1,0 +1,45 @@
+"""A model's inner outputs, drawn for a person."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from drncli.data.example import fitted
+
+PANEL_SIDE = 800
+_CAPTION, _GAP = 30, 6
+
+
+def visible_detail(detail: np.ndarray) -> tuple[np.ndarray, float]:
+    """H×W×3 floats as uint8 around middle grey, and the magnitude that became black or white.
+
+    The map's own level is taken out, and the strongest 1% of it saturates.
+    """
+    sample = detail.reshape(-1, 3)[:: max(1, detail.size // 3_000_000) | 1]
+    level = np.median(sample, axis=0)
+    reach = float(np.percentile(np.abs(sample - level), 99)) or float(np.abs(sample - level).max()) or 1.0
+    picture = np.empty(detail.shape, np.uint8)
+    for top in range(0, len(detail), 256):
+        picture[top : top + 256] = ((detail[top : top + 256] - level) * (127 / reach) + 128.5).clip(0, 255)
+    return picture, reach
+
+
+def as_panel(values: np.ndarray) -> np.ndarray:
+    """H×W×C floats from 0 to 1, as RGB uint8 no larger than a panel."""
+    small = np.atleast_3d(fitted(values, PANEL_SIDE))
+    return (np.broadcast_to(small, (*small.shape[:2], 3)).clip(0, 1) * 255 + 0.5).astype(np.uint8)
+
+
+def labelled_sheet(rows: Sequence[Mapping[str, np.ndarray]]) -> np.ndarray:
+    """RGB uint8 pictures in a grid, each under its caption."""
+    width = max(240, *(picture.shape[1] for row in rows for picture in row.values())) + _GAP
+    heights = [max(len(picture) for picture in row.values()) + _CAPTION + _GAP for row in rows]
+    sheet = Image.new("RGB", (width * max(map(len, rows)) + _GAP, sum(heights)), "white")
+    draw, font, top = ImageDraw.Draw(sheet), ImageFont.load_default(16), 0
+    for row, height in zip(rows, heights, strict=True):
+        for column, (caption, picture) in enumerate(row.items()):
+            draw.text((_GAP + column * width, top + 7), caption, "black", font)
+            sheet.paste(Image.fromarray(picture), (_GAP + column * width, top + _CAPTION))
+        top += height
+    return np.asarray(sheet)
