@@ -86,12 +86,11 @@ def run_training(
         trainer = make_trainer(config, origin, folder, processes, note, _tell)
         state, total = trainer.state, config.train.steps
         note(f"{folder.path}: step {state.step} of {total}, on {processes.device} in {str(trainer.dtype)[6:]}.")
-        with progress("Training", total, state.step) if processes.leads else nullcontext(int) as advance:
+        with progress("Training", total, state.step) if processes.leads else nullcontext(lambda _: None) as advance:
             interrupted = trainer.run(max_minutes, lambda _: advance(1))
         if state.step < total:
-            note(
-                f"Stopped at step {state.step} of {total}. Go on with: drn train --resume -o {shlex.quote(str(folder.path))}"
-            )
+            command = f"drn train --resume -o {shlex.quote(str(folder.path))}"
+            note(f"Stopped at step {state.step} of {total}. Go on with: {command}")
         note(f"Weights: {folder.best}" + ("" if state.best is None else f" ({state.best:.2f} dB on validation)"))
     if interrupted:
         raise typer.Exit(130)

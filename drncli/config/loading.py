@@ -72,9 +72,11 @@ def _read(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
         raise DrnError(f"{path}: cannot be read as a config: {reason}") from error
     if not isinstance(tree, dict):
         raise DrnError(f"{path}: a config is a YAML mapping, with sections such as 'train:'")
-    if "extends" not in tree:
+    is_paper = isinstance(tree.get("model"), dict) and tree["model"].get("kind") == "paper"
+    own_kind = "paper" if is_paper else "default"
+    if path == PRESETS / f"{own_kind}.yaml":
         return tree
-    parent = _locate(str(tree.pop("extends")), path.parent)
+    parent = _locate(str(tree.pop("extends", own_kind)), path.parent)
     return _merged(_read(parent, (*children, path.resolve())), tree)
 
 
@@ -88,7 +90,7 @@ def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
 
 def _checked(tree: dict[str, Any], source: str, failure: type[DrnError]) -> Config:
     try:
-        return Config.model_validate(_merged({"model": {"kind": "default"}}, tree))
+        return Config.model_validate(tree)
     except ValidationError as error:
         faults = []
         for fault in error.errors():

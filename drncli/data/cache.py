@@ -5,7 +5,8 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-Key, Value = TypeVar("Key", bound=Hashable), TypeVar("Value", bound=tuple)
+Key = TypeVar("Key", bound=Hashable)
+Value = TypeVar("Value", bound=tuple)
 
 
 class Cache(Generic[Key, Value]):

@@ -59,6 +59,5 @@ def _sky(small: np.ndarray) -> np.ndarray:
     _, labels = cv2.connectedComponents(candidate, connectivity=4)
     areas = np.bincount(labels.ravel())
     on_top = [label for label in np.unique(labels[:3]) if label and areas[label] > 0.01 * labels.size]
-    sky = np.isin(labels, on_top).astype(np.uint8)
-    sky = cv2.morphologyEx(sky, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
+    sky = cv2.morphologyEx(np.isin(labels, on_top).astype(np.uint8), cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
     return (cv2.dilate(sky, np.ones((3, 3), np.uint8)) > 0) & (blue_sky | pale_sky | (sky > 0))

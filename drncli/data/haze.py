@@ -11,8 +11,6 @@ from numpy.random import Generator
 from drncli.data.example import Example, to_pixels, to_planes
 from drncli.images.plain import through_jpeg
 
-# Below this t the scene is lost in noise, so the truth keeps the rest of the haze.
-_RECOVERABLE = 0.09
 _SKY_TRANSMISSION = 0.5
 _GAMMA = 2.2
 
@@ -35,6 +33,7 @@ class _Air:
     airlight: np.ndarray
     power: float = 1  # Haze is mixed into the sRGB values raised to this: 2.2 is linear light.
     hides_sky: bool = False
+    recoverable: float = 0.1  # Below this t the scene is lost in noise, so the truth keeps the rest of the haze.
 
 
 def add_haze(view: View, kind: str, rng: Generator) -> Example:
@@ -50,15 +49,15 @@ def add_haze(view: View, kind: str, rng: Generator) -> Example:
         # The t that explains those values by Eq. 1, by least squares, and as itself where J is near A.
         span = air.scene - light
         t = ((hazy - light) * span + 1e-3 * t).sum(0, keepdims=True) / (span**2 + 1e-3).sum(0, keepdims=True)
-    certainty = np.minimum(t / _RECOVERABLE, 1)
+    certainty = np.minimum(t / air.recoverable, 1)
     if air.hides_sky:
         glow = _clouds(view, rng, 4) * rng.uniform(0, 0.03) + (view.clear.mean(0) - 0.7) * rng.uniform(0, 0.2)
-        sky = light * (1 + (glow * _tint(rng, 0.3)).astype(np.float32))
+        sky = light * ((1 + glow * _tint(rng, 0.3)) * _tint(rng, 0.008)).astype(np.float32)
         hazy = (hazy + (sky - hazy) * view.sky).clip(0, 1)
         certainty = certainty * (1 - view.sky)
     # Where nothing of the scene is left, any t is right, and a high one amplifies less noise.
     lost = certainty < 0.2
-    t = np.where(lost, np.float32(_SKY_TRANSMISSION), t.clip(_RECOVERABLE, 1))
+    t = np.where(lost, np.float32(_SKY_TRANSMISSION), t.clip(air.recoverable, 1))
     return Example(hazy, hazy + (air.scene - hazy) * certainty, t, light, np.where(lost, 0.1, certainty))
 
 
@@ -100,10 +99,10 @@ def _thin(view: View, rng: Generator) -> _Air:
 
 
 def _distance(view: View, rng: Generator) -> _Air:
-    light = rng.uniform(0.74, 0.96) * _tint(rng, 0.012) * (1 + _clouds(view, rng, 2) * rng.uniform(0, 0.015))
+    light = rng.uniform(0.74, 0.96) * _tint(rng, 0.012) * (1 + _stains(view, rng, 0.012))
     linear = rng.random() < 0.75
     depth = _receding(view, rng) * _log_uniform(rng, 0.2 if linear else 0.6, 4)
-    return _Air(_lifted(view.clear, rng), depth, light, _GAMMA if linear else 1, hides_sky=True)
+    return _Air(_lifted(view.clear, rng), depth, light, _GAMMA if linear else 1, hides_sky=True, recoverable=0.06)
 
 
 def _smog(view: View, rng: Generator) -> _Air:
@@ -113,10 +112,16 @@ def _smog(view: View, rng: Generator) -> _Air:
     uneven = rows[:, None] * rng.uniform(-0.03, 0.3) - vignette + _clouds(view, rng, 3) * rng.uniform(0, 0.04)
     depth = _receding(view, rng, clear_foreground=0.6) * _log_uniform(rng, 1, 5) * np.exp(_clouds(view, rng, 5) * 0.15)
     # Under haze the sky lights the scene: evenly, in its own colour, and little brighter than itself.
-    lighting = min(1, level + rng.uniform(0.15, 0.5)) * (tint / tint.max()) ** 0.7
+    lighting = min(1, level + rng.uniform(0.15, 0.5)) * (tint / tint.max()) ** 0.4
     scene = _lifted(view.clear, rng) * lighting.astype(np.float32)
     # Cameras' tone curves deepen shadows, which is the opposite of what linear light does to haze.
-    return _Air(scene, depth, level * tint * (1 + uneven), float(rng.choice((0.6, 1, 1, _GAMMA))), hides_sky=True)
+    return _Air(
+        scene,
+        depth,
+        level * tint * (1 + uneven + _stains(view, rng, 0.02)),
+        float(rng.choice((0.6, 1, 1, _GAMMA))),
+        hides_sky=True,
+    )
 
 
 def _smoke(view: View, rng: Generator) -> _Air:
@@ -180,6 +185,12 @@ def _clouds(view: View, rng: Generator, cells: int) -> np.ndarray:
     cells = math.ceil(cells * view.span)
     coarse = rng.standard_normal((cells, cells), np.float32)
     return cv2.resize(coarse, view.depth.shape[::-1], interpolation=cv2.INTER_CUBIC)
+
+
+def _stains(view: View, rng: Generator, most: float) -> np.ndarray:
+    """3×H×W drifts of the airlight's colour across the scene and with distance, which Eq. 2 would amplify."""
+    drift = rng.normal(0, most, (2, 3, 1, 1)).astype(np.float32) * rng.random()
+    return drift[0] * _clouds(view, rng, 3) + drift[1] * (view.depth - 0.7) * 2
 
 
 def _tint(rng: Generator, amount: float) -> np.ndarray:

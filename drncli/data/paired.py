@@ -36,7 +36,7 @@ class PairedSource:
     def draw(self, choice: Generator, rng: Generator, shape: Shape) -> Sample[np.ndarray]:
         full, reduced = self._cache[self._training[choice.integers(len(self._training))]]
         size, small_size = full.hazy.shape[:2], reduced.hazy.shape[:2]
-        box = random_box(rng, *small_size, smallest=0.7 if shape.thumbnail else 1)
+        box = random_box(rng, small_size, smallest=0.7 if shape.thumbnail else 1)
         mirrored = rng.random() < 0.5
         indices, places = [], []
         for span, length, small_length in zip(box, size, small_size, strict=True):

@@ -120,12 +120,12 @@ def random_span(rng: Generator, length: int, size: int) -> np.ndarray:
     return np.minimum(indices, 2 * length - 1 - indices)
 
 
-def random_box(rng: Generator, height: int, width: int, smallest: float) -> tuple[slice, slice]:
+def random_box(rng: Generator, size: Sequence[int], smallest: float) -> tuple[slice, slice]:
     """A part of the image whose sides are each at least `smallest` of the whole."""
     scale = rng.uniform(smallest, 1.1)
     spans = []
-    for length in (height, width):
-        size = max(1, round(length * np.clip(scale * rng.uniform(0.88, 1.12), smallest, 1)))
-        start = int(rng.integers(length - size + 1))
-        spans.append(slice(start, start + size))
+    for length in size:
+        part = max(1, round(length * np.clip(scale * rng.uniform(0.88, 1.12), smallest, 1)))
+        start = int(rng.integers(length - part + 1))
+        spans.append(slice(start, start + part))
     return spans[0], spans[1]

@@ -1,8 +1,8 @@
 """Training on clear photos, hazed anew for every sample."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -26,6 +26,7 @@ from drncli.data.samples import (
     with_scene,
 )
 from drncli.physics.guided import guided_filter
+from drncli.physics.scattering import MIN_TRANSMISSION
 
 _LONGEST_SIDE = 1024
 # How often a kind of haze goes on a photo with measured depth, where there are photos of both sorts.
@@ -45,6 +46,11 @@ class _Scene(NamedTuple):
     pixels: np.ndarray  # H×W×3 uint8
     depth: np.ndarray  # H×W uint8
     sky: np.ndarray | None  # H×W uint8; None where the depth was measured
+
+    def view(self, cut: Callable[[np.ndarray], np.ndarray] = np.asarray) -> View:
+        depth = cut(self.depth) * np.float32(1 / 255)
+        sky = np.zeros_like(depth) if self.sky is None else cut(self.sky) * np.float32(1 / 255)
+        return View(to_planes(cut(self.pixels)), depth, sky, measured=self.sky is None)
 
 
 class SyntheticSource:
@@ -71,11 +77,11 @@ class SyntheticSource:
         if shape.thumbnail is None:
             return crop_only(patch(crop, places, places))
 
-        box = random_box(rng, *scene.depth.shape, smallest=0.65 if kind == "room" else 0.5)
-        side = shape.thumbnail
-        depth, sky = (None if part is None else cv2.resize(part[box], (side, side)) for part in scene[1:])
-        small = _Scene(resized(scene.pixels[box], side, side), cast(np.ndarray, depth), sky)
-        whole = add_haze(_varied(_view(small), rng), kind, rng)
+        box = random_box(rng, scene.depth.shape, smallest=0.65 if kind == "room" else 0.5)
+        size = (shape.thumbnail, shape.thumbnail)
+        # The maps are smooth, and averaging them by area would cost as much as the haze does.
+        small = scene.view(lambda part: resized(part[box], *size) if part.ndim == 3 else cv2.resize(part[box], size))
+        whole = add_haze(_varied(small, rng), kind, rng)
         # Reducing a photo to a thumbnail averages most of its noise and blocks away.
         whole = replace(whole, hazy=as_stored(whole, kind, rng, severity=0.3))
         return with_scene(patch(_with_enlarged_t(crop, rng), places, places), whole)
@@ -86,7 +92,7 @@ class SyntheticSource:
             turn, kind = index // len(kinds), kinds[index % len(kinds)]
             frames = _pool(self._held, kind == "room" or (kind == "clear" and turn % 5 == 0))
             rng = np.random.default_rng([turn, list(KINDS).index(kind)])
-            example = add_haze(_view(self._cache[frames[turn * 7919 % len(frames)]]), kind, rng)
+            example = add_haze(self._cache[frames[turn * 7919 % len(frames)]].view(), kind, rng)
             yield kind, to_pixels(as_stored(example, kind, rng, severity=0.7)), to_pixels(example.clear)
 
 
@@ -105,15 +111,9 @@ def _bytes(plane: np.ndarray) -> np.ndarray:
     return (plane * 255 + 0.5).astype(np.uint8)
 
 
-def _view(scene: _Scene) -> View:
-    depth = scene.depth * np.float32(1 / 255)
-    sky = np.zeros_like(depth) if scene.sky is None else scene.sky * np.float32(1 / 255)
-    return View(to_planes(scene.pixels), depth, sky, measured=scene.sky is None)
-
-
 def _cropped(scene: _Scene, side: int, zoom: float, rng: Generator) -> View:
     rows, columns = (random_span(rng, length, round(side / zoom)) for length in scene.depth.shape)
-    view = _view(_Scene(*(None if part is None else part.take(rows, 0).take(columns, 1) for part in scene)))
+    view = scene.view(lambda part: part.take(rows, 0).take(columns, 1))
     planes = (*view.clear, view.depth, view.sky)
     *clear, depth, sky = (cv2.resize(p, (side, side), interpolation=cv2.INTER_CUBIC).clip(0, 1) for p in planes)
     return View(np.stack(clear), depth, sky, view.measured, min(1, side / zoom / scene.depth.shape[1]))
@@ -139,5 +139,5 @@ def _with_enlarged_t(crop: Example, rng: Generator) -> Example:
     side = crop.hazy.shape[1]
     cells = max(2, round(side / (2 * _MOST_ENLARGEMENT ** rng.random())))
     coarse = cv2.resize(crop.transmission[0], (cells, cells), interpolation=cv2.INTER_AREA)
-    enlarged = guided_filter(crop.hazy, coarse, 1, 1e-3).clip(0.08, 1)
+    enlarged = guided_filter(crop.hazy, coarse, 1, 1e-3).clip(MIN_TRANSMISSION, 1)
     return replace(crop, transmission=enlarged[None], certainty=None)

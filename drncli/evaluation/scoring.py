@@ -77,7 +77,7 @@ def evaluate(
     methods: Sequence[Method],
     protocol: Protocol,
     threads: int = 1,
-    advance: Callable[[int], None] = int,
+    advance: Callable[[int], None] = lambda _: None,
 ) -> Evaluation:
     everyone = [INPUT, *methods]
 

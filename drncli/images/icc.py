@@ -87,7 +87,7 @@ def _curve(tag: bytes) -> Curve:
         return lambda x: x ** (table[0] / 256 if len(table) else 1)
     kind = int.from_bytes(tag[8:10])
     given = _fixed(tag[12 : 12 + 4 * (1, 3, 4, 5, 7)[kind]])
-    gamma, a, b, c, d, e, f = (*given, *(1, 1, 0, 0, 0, 0, 0)[len(given) :])
+    gamma, a, b, c, d, e, f = np.append(given, (1, 1, 0, 0, 0, 0, 0)[len(given) :])
     if kind == 2:
         c, e = 0, c
     return lambda x: np.where(x >= d, (a * x + b).clip(min=0) ** gamma + e, c * x + f)

@@ -38,7 +38,7 @@ def from_pillow(image: Image.Image) -> Photo:
 def _settled(photo: Photo) -> Photo:
     metadata = photo.metadata
     turn = exif.orientation(metadata.exif) or xmp.orientation(metadata.xmp) or 1
-    pixels = _upright(photo.pixels, turn)
+    pixels = upright(photo.pixels, turn)
     height, width, channels = pixels.shape
     implied = metadata.implied_icc
     if not metadata.profile and channels == 3 and exif.declares_adobe_rgb(metadata.exif):
@@ -51,11 +51,11 @@ def _settled(photo: Photo) -> Photo:
         dpi=metadata.dpi[::-1] if metadata.dpi and 5 <= turn <= 8 else metadata.dpi,
         implied_icc=implied,
     )
-    alpha = None if photo.alpha is None else _upright(photo.alpha, turn)
+    alpha = None if photo.alpha is None else upright(photo.alpha, turn)
     return replace(photo, pixels=pixels, alpha=alpha, metadata=metadata)
 
 
-def _upright(array: np.ndarray, turn: int) -> np.ndarray:
+def upright(array: np.ndarray, turn: int) -> np.ndarray:
     """Apply an EXIF orientation."""
     planes = array.shape[2:]
     if 5 <= turn <= 8:

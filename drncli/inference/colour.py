@@ -76,8 +76,10 @@ class Matrix(Srgb):
     def _own(self, stored: np.ndarray) -> Tensor:
         if self.has_srgb_curve:
             return self._scaled(stored)
-        look_up = (lambda t, plane: cv2.LUT(plane, t)) if self.dtype == np.uint8 else np.take
-        planes = [look_up(table, plane) for table, plane in zip(self._to_own, cv2.split(stored), strict=True)]
+        tables = zip(cv2.split(stored), self._to_own, strict=True)
+        planes = [
+            cv2.LUT(plane, table) if self.dtype == np.uint8 else table[plane.astype(np.intp)] for plane, table in tables
+        ]
         return torch.from_numpy(np.stack(planes))[None].to(self.device)
 
 

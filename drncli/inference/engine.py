@@ -19,7 +19,8 @@ from drncli.physics.scattering import keep_range
 # A CPU is fastest on tiles that stay in its cache, a GPU on few large ones.
 _CPU_TILE, _GPU_TILE = 640, 1536
 Box = tuple[slice, slice]
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)

@@ -51,8 +51,8 @@ class Estimator(nn.Module):
         self.pooled = nn.Sequential(nn.Linear(2 * widths[-1] + _SUMMARY, 128), nn.SiLU(), nn.Linear(128, _SUMMARY))
         self.ups = nn.ModuleList(conv(coarse, fine, 1) for fine, coarse in pairwise(widths))
         self.decoder = nn.ModuleList([_Block(widths[0], 1), _Block(widths[1]), _Block(widths[2])])
-        self.field = zeroed(conv(widths[0], 4, 1))
-        self.colour = nn.Linear(_SUMMARY, 3)
+        self.field = zeroed(conv(widths[0], 5, 1))
+        self.colour = nn.Linear(_SUMMARY, 5)
         self.unevenness = zeroed(conv(widths[-1], 3, 1))
 
     def forward(self, thumbnail: Tensor) -> tuple[Tensor, Tensor]:
@@ -85,10 +85,29 @@ class Estimator(nn.Module):
             field = self.field(features.float())
             # Slopes act on a pixel's difference from its cell, so that they do not move the cell's level.
             slopes = field[:, :3]
-            offset = field[:, 3:] - (slopes * mean).sum(1, keepdim=True)
-            uneven = F.avg_pool2d(self.unevenness(bottom.float()), 3, 1, 1, count_include_pad=False)
-            airlight = 0.8 + 0.25 * self.colour(summary.float())[..., None, None] + 0.1 * uneven
+            offset = field[:, 3:4] - (slopes * mean).sum(1, keepdim=True)
+            airlight = self._airlight(summary.float(), bottom.float(), _veil(mean, field[:, 4:]))
         return torch.cat([slopes, offset], 1), airlight
+
+    def _airlight(self, summary: Tensor, bottom: Tensor, veil: Tensor) -> Tensor:
+        """A free guess, drawn toward the colour seen in the haze: Eq. 2 turns a small miss into a cast."""
+        colour, trust = self.colour(summary)[..., None, None].split([3, 2], 1)
+        guess = 0.8 + 0.25 * colour + 0.1 * _blurred(self.unevenness(bottom))
+        miss = veil - guess
+        brightness = miss.mean(1, keepdim=True)
+        return guess + torch.sigmoid(trust[:, :1] - 1) * brightness + torch.sigmoid(trust[:, 1:]) * (miss - brightness)
+
+
+def _veil(cells: Tensor, attention: Tensor) -> Tensor:
+    """The colour of the cells that `attention` picks, near each of 8×8 places or else anywhere."""
+    weights = torch.softmax((attention * 2 + cells.amin(1, keepdim=True) * 10).flatten(2), 2).view_as(attention)
+    sums = F.avg_pool2d(torch.cat([cells * weights, weights], 1), cells.shape[-1] // 8)
+    sums = _blurred(sums) + 0.1 * sums.mean((2, 3), keepdim=True)
+    return sums[:, :3] / sums[:, 3:]
+
+
+def _blurred(grid: Tensor) -> Tensor:
+    return F.avg_pool2d(grid, 3, 1, 1, count_include_pad=False)
 
 
 def _halved(image: Tensor, combine: Callable[[Tensor, Tensor], Tensor]) -> Tensor:

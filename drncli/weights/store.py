@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,7 +41,8 @@ def save_weights(network: Network, path: Path, step: int, half: bool = False) ->
         name: tensor.to("cpu", torch.float16 if half and tensor.is_floating_point() else None).contiguous()
         for name, tensor in network.state_dict().items()
     }
-    header = {"version": FORMAT_VERSION, "model": network.config.model_dump(mode="json"), "step": step}
+    model = network.config.model_dump(mode="json")
+    header = {"version": FORMAT_VERSION, "model": model, "step": step, "crc32": _checksum(tensors)}
     write_bytes(path, save(tensors, {"drn": json.dumps(header)}))
 
 
@@ -63,24 +65,35 @@ def load_weights(name: str | Path) -> Weights:
         digest = hashlib.sha256(path.read_bytes()).hexdigest()
     except (OSError, SafetensorError) as error:
         raise DrnError(f"{path}: damaged, or not a safetensors file: {cause(error)}") from error
-    network = build(_described(path, metadata))
+    config, checksum = _described(path, metadata)
+    with torch.random.fork_rng(devices=[]):  # Loading must not disturb the caller's random numbers.
+        network = build(config)
     try:
         network.load_state_dict(tensors)
     except RuntimeError as error:
         raise DrnError(f"{path}: its tensors do not fit the model that its header describes") from error
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise DrnError(f"{path}: damaged: some weights are not finite")
+    if checksum != _checksum(tensors):
+        raise DrnError(f"{path}: damaged: its tensors do not match their checksum")
     return Weights(network.eval(), str(name), digest)
 
 
-def _described(path: Path, metadata: dict[str, str]) -> DefaultModel | PaperModel:
+def _checksum(tensors: dict[str, torch.Tensor]) -> int:
+    checksum = 0
+    for name in sorted(tensors):
+        checksum = zlib.crc32(tensors[name].flatten().view(torch.uint8).numpy().data, checksum)
+    return checksum
+
+
+def _described(path: Path, metadata: dict[str, str]) -> tuple[DefaultModel | PaperModel, int | None]:
     if "drn" not in metadata:
         raise DrnError(f"{path}: not drn weights: its header describes no drn model")
     try:
         header = json.loads(metadata["drn"])
         if header["version"] != FORMAT_VERSION:
             raise DrnError(f"{path}: weights of format {header['version']} need a newer drn")
-        return TypeAdapter(ModelConfig).validate_python(header["model"])
+        return TypeAdapter(ModelConfig).validate_python(header["model"]), header.get("crc32")
     except (ValidationError, ValueError, KeyError, TypeError) as error:
         raise DrnError(f"{path}: damaged: its header cannot be understood") from error
 

@@ -7,13 +7,13 @@ loss:
   transmission: 0.5
   airlight: 0.3
 train:
-  steps: 24000
+  steps: 20000
   batch: 16
   crop: 64
   optimizer: muon
-  lr: 0.002
+  lr: 0.0013
   warmup: 50
-  weight_decay: 0.03
+  weight_decay: 0.08
   clip: 1
   average: 0.995
   reuse: 2

@@ -2,7 +2,7 @@
 extends: default
 train:
   steps: 400
-  lr: 0.0004
+  lr: 0.0003
   warmup: 10
   average: 0.95
   validation_share: 0.1

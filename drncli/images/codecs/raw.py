@@ -41,7 +41,7 @@ def _exif(path: Path, raw: rawpy.RawPy) -> bytes | None:
             block = read_exif(path)
     with suppress(rawpy.LibRawError):
         if block is None and (preview := raw.extract_thumb()).format == rawpy.ThumbFormat.JPEG:
-            block = exif.bare(JpegImageFile(io.BytesIO(preview.data)).info.get("exif"))
+            block = exif.bare(JpegImageFile(io.BytesIO(bytes(preview.data))).info.get("exif"))
     if block is None:
         return None
     tags = exif.parsed(block)

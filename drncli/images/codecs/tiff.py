@@ -40,8 +40,8 @@ def holds_raw(path: Path) -> bool:
 
 def read(path: Path) -> Photo:
     with tifffile.TiffFile(path) as file:
-        pages = [page for page in file.pages if not page.keyframe.is_reduced] or [file.pages.first]
-        page = pages[0].aspage()
+        pages = [page for each in file.pages if not (page := each.aspage()).is_reduced] or [file.pages.first]
+        page = pages[0]
         check_size(page.imagewidth, page.imagelength)
         check_single(len(pages) * page.imagedepth, "pages")
         ends = (start + size for start, size in zip(page.dataoffsets, page.databytecounts, strict=True))

@@ -1,0 +1,51 @@
+import pytest
+
+from drncli.config.loading import dump_config, load_config
+from drncli.errors import DrnError, UsageError
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("train:\n  lrr: 1\n", "train.lrr: unknown key"),
+        ("train:\n  lr: 0.1\n  lr: 0.2\n", "'lr' is repeated"),
+        ("train:\n  batch: 0\n", "train.batch"),
+        ("train:\n  steps: yes\n", "'steps'"),
+        ("train:\n  lr: .nan\n", "train.lr"),
+        ("model:\n  kind: paper\n  pretrained_features: true\n", "model.pretrained_features"),
+        ("version: 2\n", "version"),
+        ("extends: mine.yaml\n", "leads back"),
+        ("", "mapping"),
+        ("train: !!python/object/apply:os.getcwd []\n", "cannot be read"),
+    ],
+)
+def test_a_fault_is_named_with_its_file(tmp_path, text, named):
+    (path := tmp_path / "mine.yaml").write_text(text)
+    with pytest.raises(DrnError, match=r"mine\.yaml") as error:
+        load_config(path)
+    assert named in str(error.value)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_file_as_windows_saves_it(tmp_path, encoding):
+    (path := tmp_path / "mine.yaml").write_bytes("extends: paper\r\ntrain:\r\n  lr: 3e-4\r\n".encode(encoding))
+    assert load_config(path) == load_config("paper", ["train.lr=0.0003"])
+
+
+def test_a_file_names_only_what_differs_from_its_kind_of_model(tmp_path):
+    (path := tmp_path / "mine.yaml").write_text("train:\n  steps: 7\n")
+    assert load_config(path) == load_config("default", ["steps=7"])
+    path.write_text("model:\n  kind: paper\n")
+    assert load_config(path) == load_config("paper")
+
+
+@pytest.mark.parametrize("setting", ["train.lrr=1", "lr", "lr=-1", "nothing=1", "train.lr.deep=1"])
+def test_a_bad_override_is_wrong_usage(setting):
+    with pytest.raises(UsageError, match=setting.partition("=")[0].removesuffix(".deep")):
+        load_config("default", [setting])
+
+
+def test_a_resolved_config_reads_back(tmp_path):
+    config = load_config("no-sdc", ["lr=1e-5", "model.widths=[8,8,8,8]"])
+    (path := tmp_path / "resolved.yaml").write_text(dump_config(config))
+    assert load_config(path) == config

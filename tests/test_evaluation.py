@@ -1,0 +1,96 @@
+import csv
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from scenes import hazed, load, save, scene, write_pairs
+from skimage.metrics import peak_signal_noise_ratio
+
+NAMES = ["=1+1.png", "<img src=x onerror=document.title=1>.png", "a|b [x](y).png"]
+
+
+@pytest.fixture
+def pairs(drn):
+    write_pairs("set", {name: name for name in NAMES})
+    for number, name in enumerate(NAMES):
+        save(f"theirs/{name}", hazed(scene(number), beta=0.1 * (number + 1)))
+    return ["--hazy", "set/hazy", "--clear", "set/clear"]
+
+
+def test_predictions_alone_run_no_model_and_give_the_same_keys(drn, pairs):
+    theirs = json.loads(drn("evaluate", *pairs, "--predictions", "theirs", "--json").out)
+    ours = json.loads(drn("evaluate", *pairs, "--json").out)
+    expected = [peak_signal_noise_ratio(load(f"set/clear/{name}"), load(f"theirs/{name}")) for name in NAMES]
+    assert (theirs["psnr"], theirs["count"]) == (pytest.approx(sum(expected) / 3), 3)
+    assert [method["method"] for method in theirs["methods"]] == ["theirs"]
+    assert theirs.keys() == ours.keys()
+    assert len(ours["weights_sha256"]) == 64
+
+
+def test_evaluate_scores_what_dehaze_writes(drn, pairs):
+    drn("dehaze", "set/hazy", "-o", "out")
+    report = json.loads(drn("evaluate", *pairs, "--model", "default", "--predictions", "out", "--json").out)
+    assert report["differences"][-1]["interval"]["psnr"] == [0, 0]
+
+
+def test_missing_and_resized_predictions_are_errors(drn, pairs):
+    save(f"theirs/{NAMES[0]}", scene(0, 20, 20))
+    assert "is 20×20" in drn("evaluate", *pairs, "--predictions", "theirs", status=1).err
+    Path("theirs", NAMES[0]).unlink()
+    assert f"{NAMES[0]} has no prediction" in drn("evaluate", *pairs, "--predictions", "theirs", status=1).err
+
+
+def test_equal_names_pair_first_and_doubt_is_an_error(drn):
+    write_pairs("set", {"1_1.png": "1_1.png", "1_2.png": "1.png"})
+    arguments = ["evaluate", "--hazy", "set/hazy", "--clear", "set/clear", "--predictions", "set/hazy", "--json"]
+    first = json.loads(drn(*arguments).out)["input"]["images"][0]
+    assert first["psnr"] == pytest.approx(peak_signal_noise_ratio(scene(0), hazed(scene(0))))
+    save("set/clear/1.jpg", scene(2))
+    assert "could have any of" in drn(*arguments, status=1).err
+
+
+def test_a_subset_never_passes_for_the_set(drn):
+    write_pairs("data/SOTS/outdoor", {"0001_0.8_0.2.jpg": "0001.png"})
+    printed = drn("evaluate", "--split", "sots-outdoor", "--protocol", "ffa-net", "--markdown", "a.md").out
+    for text in (printed, Path("a.md").read_text()):
+        assert all(part in text for part in ("1 of 500 images: a subset", "ffa-net", "SHA-256", "input"))
+
+
+def test_hazy_only_sets_get_no_reference_statistics(drn, hazy):
+    save("data/RTTS/JPEGImages/a.png", hazy)
+    report = json.loads(drn("evaluate", "--split", "rtts", "--json").out)
+    assert report["psnr"] is None
+    assert report["dark_channel_mean"] < report["input"]["dark_channel_mean"]
+
+
+def test_names_stay_text_in_csv_and_markdown(drn, pairs):
+    shutil.move("theirs", "<b>|x")
+    drn("evaluate", *pairs, "--predictions", "<b>|x", "--csv", "a.csv", "--markdown", "a.md")
+    with Path("a.csv").open(newline="") as file:
+        assert {row["name"] for row in csv.DictReader(file)} == {"'=1+1.png", *NAMES[1:]}
+    assert "| &lt;b&gt;\\|x |" in Path("a.md").read_text()
+
+
+def test_the_page_in_a_real_browser(drn, pairs):
+    chromium = shutil.which("chromium") or shutil.which("google-chrome")
+    if chromium is None and not os.environ.get("CI"):
+        pytest.skip("needs chromium on PATH")
+    from playwright.sync_api import sync_playwright
+
+    drn("evaluate", *pairs, "--predictions", "theirs", "--report", "report.html")
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        requests, errors = [], []
+        page.on("request", lambda request: requests.append(request.url))
+        page.on("pageerror", lambda error: errors.append(error))
+        page.goto(address := Path("report.html").resolve().as_uri())
+        worst_first = sorted(NAMES, key=lambda n: peak_signal_noise_ratio(load(f"set/clear/{n}"), load(f"theirs/{n}")))
+        assert page.locator("h3").all_text_contents() == worst_first
+        assert page.title().startswith("drn evaluation")
+        assert page.evaluate("[...document.images].map(image => image.naturalWidth)") == [64] * 9
+        before = page.locator(".pair").first.screenshot()
+        page.locator("input").first.fill("5")
+        assert page.locator(".pair").first.screenshot() != before
+        assert (errors, [url for url in requests if not url.startswith("data:")]) == ([], [address])

@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+import torch
+from scenes import hazed, scene
+from skimage import color, metrics
+from torch.nn import functional as F
+
+from drncli.evaluation.scoring import scene_interval
+from drncli.metrics import no_reference
+from drncli.metrics.reference import Protocol, ciede2000, psnr, ssim
+
+TRUTH = scene(0, 461, 623)
+RESULT = hazed(np.roll(TRUTH, 1, 0), beta=0.2)
+
+
+def test_psnr_and_ciede2000_match_scikit_image():
+    assert psnr(RESULT, TRUTH) == pytest.approx(metrics.peak_signal_noise_ratio(TRUTH, RESULT))
+    expected = color.deltaE_ciede2000(color.rgb2lab(TRUTH), color.rgb2lab(RESULT)).mean()
+    assert ciede2000(RESULT, TRUTH) == pytest.approx(expected, abs=1e-3)
+    assert psnr(TRUTH, TRUTH) == 100
+
+
+@pytest.mark.parametrize(
+    ("protocol", "options"),
+    [(Protocol.WANG, {"gaussian_weights": True, "use_sample_covariance": False}), (Protocol.SKIMAGE, {})],
+)
+def test_ssim_matches_scikit_image(protocol, options):
+    expected = metrics.structural_similarity(TRUTH, RESULT, channel_axis=2, data_range=255, **options)
+    assert ssim(RESULT, TRUTH, protocol) == pytest.approx(expected, abs=1e-9)
+
+
+@pytest.mark.parametrize(("protocol", "size"), [(Protocol.FFA_NET, (461, 623)), (Protocol.DEHAZEFORMER, (230, 311))])
+def test_zero_padded_ssim_matches_its_definition(protocol, size):
+    x, y = (F.adaptive_avg_pool2d(torch.from_numpy(i / 255).permute(2, 0, 1)[:, None], size) for i in (RESULT, TRUTH))
+    bell = torch.exp(-(torch.arange(-5, 6, dtype=torch.float64) ** 2) / 4.5)
+    window = (bell[:, None] * bell / bell.sum() ** 2)[None, None]
+    mx, my, xx, yy, xy = (F.conv2d(plane, window, padding=5) for plane in (x, y, x * x, y * y, x * y))
+    luminance = (2 * mx * my + 1e-4) / (mx**2 + my**2 + 1e-4)
+    structure = (2 * (xy - mx * my) + 9e-4) / (xx - mx**2 + yy - my**2 + 9e-4)
+    assert ssim(RESULT, TRUTH, protocol) == pytest.approx(float((luminance * structure).mean()), abs=1e-9)
+
+
+def test_no_reference_statistics_by_hand():
+    image = np.zeros((40, 40, 3), np.uint8)
+    image[:, 20:] = 102
+    assert no_reference.clipped_percent(image) == 50
+    assert no_reference.rms_contrast(image) == pytest.approx(0.2)
+    assert no_reference.dark_channel_mean(image) == pytest.approx(0.4 * 13 / 40)
+    assert no_reference.mean_gradient(image) == pytest.approx(102 / 40)
+
+
+def test_more_images_of_the_same_scenes_do_not_narrow_the_interval():
+    values = np.random.default_rng(0).normal(size=(30, 1))
+    scenes = [str(number) for number in range(30)]
+    once = scene_interval(values, scenes)
+    np.testing.assert_allclose(scene_interval(np.tile(values, (10, 1)), scenes * 10), once)
+    assert np.ptp(once) == pytest.approx(2 * 1.96 * values.std() / 30**0.5, rel=0.1)
+    assert scene_interval(values, ["one"] * 30) is None

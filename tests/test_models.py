@@ -1,0 +1,111 @@
+import pytest
+import torch
+from scenes import hazed, scene
+from torch.nn import functional as F
+
+from drncli.config.loading import load_config, preset_names
+from drncli.config.schema import DefaultModel, PaperModel
+from drncli.inference.colour import Srgb
+from drncli.inference.engine import Engine
+from drncli.model.blocks import SmoothDilatedConv
+from drncli.model.sampling import enlarge, resize, whole
+from drncli.weights.store import build, load_weights
+
+
+@pytest.fixture(scope="module", params=["default", "dcp", "paper"])
+def model(request):
+    torch.manual_seed(0)
+    if request.param == "paper":
+        return build(PaperModel(widths=(8, 8, 8, 8), growth=4, detail_width=8)).eval()
+    return load_weights(request.param).model
+
+
+def tensor(pixels):
+    return torch.from_numpy(pixels).permute(2, 0, 1)[None] / 255
+
+
+@pytest.mark.parametrize("size", [(1, 1), (1, 9), (2, 3), (33, 31), (46, 62)])
+@torch.no_grad()
+def test_any_size_gives_the_named_outputs(model, size):
+    outputs = model(torch.rand(2, 3, *size))
+    for name, value in outputs._asdict().items():
+        assert value.shape == (2, 1 if name == "transmission" else 3, *size)
+        assert value.isfinite().all()
+    assert 0 <= outputs.final.min() <= outputs.final.max() <= 1
+
+
+@torch.no_grad()
+def test_every_correction_fades_with_strength(model, hazy):
+    image = tensor(hazy)
+    changes = [float((model(image, strength).final - image).abs().mean()) for strength in (0, 0.01, 0.5, 1)]
+    assert changes[0] == 0
+    assert changes == sorted(changes)
+    assert 0 < changes[1] < 0.03 * changes[3]
+
+
+@torch.no_grad()
+def test_tiles_equal_the_untiled_result(model):
+    pixels, cpu = hazed(scene(1, 263, 341)), torch.device("cpu")
+    engine = Engine(model, cpu, workers=2, tile=64)
+    tiled = engine.named(engine.judge(pixels, Srgb(pixels.dtype, cpu)))
+    for name, value in model(tensor(pixels))._asdict().items():
+        torch.testing.assert_close(torch.from_numpy(tiled[name]).permute(2, 0, 1), value[0], atol=2e-4, rtol=0)
+
+
+@torch.no_grad()
+def test_a_result_does_not_depend_on_its_batch(model, hazy):
+    image = tensor(hazy)
+    together = model(torch.cat([image, torch.rand_like(image)])).final[:1]
+    torch.testing.assert_close(together, model(image).final, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("dilation", [2, 3, 5])
+def test_sdc_has_no_gridding(dilation):
+    def reach(smooth):
+        layer, image = SmoothDilatedConv(1, dilation, smooth), torch.zeros(1, 1, 31, 31, requires_grad=True)
+        torch.nn.init.ones_(layer.dilated.weight)
+        layer(image)[0, 0, 15, 15].backward()
+        return image.grad[0, 0, 15 - dilation : 16 + dilation, 15 - dilation : 16 + dilation] != 0
+
+    assert reach(smooth=True).all()
+    assert reach(smooth=False).sum() == 9
+
+
+def test_paper_model_has_the_papers_size_and_parts():
+    network = build(PaperModel())
+    assert 11.5e6 < sum(parameter.numel() for parameter in network.parameters()) < 13e6
+    assert [branch.dilated.dilation[0] for branch in network.drn.wide.branches] == [1, 3, 5]
+    assert [branch.shared.shape[-1] for branch in network.drn.wide.branches[1:]] == [5, 9]
+
+
+def test_each_preset_differs_from_the_paper_only_as_named():
+    paper = load_config("paper").model_dump()
+    expected = {
+        "no-drn": {"drn"},
+        "no-sdc": {"sdc"},
+        "l1-only": {"perceptual", "reconstruction"},
+        "l1-perceptual": {"reconstruction"},
+    }
+    assert set(preset_names()) == {*expected, "paper", "default", "finetune"}
+    for name, keys in expected.items():
+        tree = load_config(name).model_dump()
+        assert {
+            key for part in ("model", "loss", "train") for key in tree[part] if tree[part][key] != paper[part][key]
+        } == keys
+
+
+def test_the_shipped_model_is_the_default_config():
+    assert load_weights("default").model.config == load_config("default").model == DefaultModel()
+
+
+@torch.no_grad()
+def test_the_default_drn_leaves_flat_areas_alone():
+    assert load_weights("default").model.drn(torch.full((1, 3, 40, 40), 0.7)).abs().max() < 1e-5
+
+
+def test_resampling_matches_torch():
+    grid, large = torch.rand(1, 2, 5, 7), torch.rand(1, 3, 40, 63)
+    bilinear = F.interpolate(grid, (40, 63), mode="bilinear")
+    torch.testing.assert_close(enlarge(grid, whole(large)), bilinear)
+    torch.testing.assert_close(resize(grid, 40, 63), bilinear)
+    torch.testing.assert_close(resize(large, 8, 9), F.avg_pool2d(large, (5, 7)))

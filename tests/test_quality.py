@@ -1,0 +1,42 @@
+"""The shipped weights do their job. None of these images was trained on."""
+
+import json
+
+import numpy as np
+import pytest
+from scenes import hazed, scene
+
+from drncli import Dehazer
+from drncli.images.plain import read_rgb, through_jpeg
+from drncli.metrics.no_reference import clipped_percent
+from drncli.metrics.reference import psnr
+
+
+@pytest.mark.parametrize(("model", "gain"), [("default", 8), ("dcp", 3)])
+def test_haze_is_removed(model, gain):
+    dehazer, clear = Dehazer(model), [scene(number, 300, 400) for number in range(4)]
+    assert np.mean([psnr(dehazer(hazed(x)), x) - psnr(hazed(x), x) for x in clear]) > gain
+
+
+def test_clear_photos_come_back_unchanged(dehazer):
+    assert np.mean([min(50, psnr(dehazer(x := scene(number, 300, 400)), x)) for number in range(4)]) >= 44
+
+
+def test_the_drn_takes_noise_and_blocks_out_of_dense_haze(dehazer):
+    clean = hazed(scene(3, 600, 800), beta=2)
+    noise = np.random.default_rng(0).normal(0, 2, clean.shape)
+    outputs = dehazer.outputs(through_jpeg((clean + noise).clip(0, 255).astype(np.uint8), 85))
+    ideal = (clean / 255 - outputs.airlight) / outputs.transmission + outputs.airlight
+    errors = [np.square(image.clip(0, 1) - ideal.clip(0, 1)).mean() for image in (outputs.final, outputs.coarse)]
+    assert errors[0] < 0.8 * errors[1]
+
+
+@pytest.mark.parametrize(("split", "floor"), [("sots-indoor", 27), ("sots-outdoor", 28)])
+def test_sots(drn, real_data, split, floor):
+    assert json.loads(drn("evaluate", "--split", split, "--data-root", real_data, "--json").out)["psnr"] >= floor
+
+
+def test_real_photos_are_not_clipped(dehazer, real_data):
+    for path in sorted((real_data / "real").iterdir())[1::3]:
+        hazy = read_rgb(path)
+        assert clipped_percent(dehazer(hazy)) <= clipped_percent(hazy) + 1, path.name

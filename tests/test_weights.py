@@ -1,0 +1,45 @@
+import json
+import os
+
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+
+from drncli.errors import DrnError
+from drncli.weights.store import SHIPPED, load_weights
+
+
+def test_the_shipped_weights_fit_the_wheel():
+    assert SHIPPED.stat().st_size <= 10_000_000
+
+
+class Trap:
+    def __reduce__(self):
+        return os.mkdir, ("sprung",)
+
+
+def header(**changes):
+    return {"drn": json.dumps({"version": 1, "model": {"kind": "default"}, **changes})}
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (lambda path: path.write_bytes(SHIPPED.read_bytes()[:100_000]), "damaged"),
+        (lambda path: path.write_bytes(b""), "damaged"),
+        (lambda path: torch.save(Trap(), path), "not a safetensors"),
+        (lambda path: save_file({"a": torch.zeros(1)}, path), "not drn weights"),
+        (lambda path: save_file({"a": torch.zeros(1)}, path, header()), "do not fit"),
+        (lambda path: save_file(load_file(SHIPPED), path, header(version=2)), "newer drn"),
+        (lambda path: save_file(load_file(SHIPPED), path, header(model={"kind": "other"})), "header"),
+        (lambda path: save_file({k: v * torch.nan for k, v in load_file(SHIPPED).items()}, path, header()), "finite"),
+        (lambda path: path.write_bytes(SHIPPED.read_bytes()[:-9] + b"\1" * 9), "damaged"),
+        (lambda path: None, "no such weights"),
+    ],
+)
+def test_bad_weights_are_named_and_never_run(tmp_path, monkeypatch, make, cause):
+    monkeypatch.chdir(tmp_path)
+    make(path := tmp_path / "theirs.safetensors")
+    with pytest.raises(DrnError, match=f"theirs.safetensors.*{cause}"):
+        load_weights(path)
+    assert not (tmp_path / "sprung").exists()
