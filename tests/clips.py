@@ -41,7 +41,7 @@ def frames_of(path):
 
 
 def rgb(frame):
-    return frame.to_ndarray(format="rgb48le", interpolation=0x40000 | 0x2000 | 2) / 257
+    return frame.to_ndarray(format="rgb48le", interpolation="POINT") / 257
 
 
 def sound_of(path):

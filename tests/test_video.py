@@ -55,8 +55,9 @@ def test_colour_tags_range_and_depth_are_respected(drn, hazy, dehazer, codec, pi
 
 @pytest.mark.parametrize("rotation", [90, -90, 180])
 def test_a_rotated_clip_is_judged_upright_and_keeps_its_rotation(drn, hazy, rotation):
-    write_clip("up.mp4", [hazy] * 2)
-    write_clip("turned.mp4", [np.rot90(hazy, -rotation // 90).copy()] * 2, rotation=rotation)
+    exact = {"pixels": "yuv444p", "options": {"crf": "0"}}
+    write_clip("up.mp4", [hazy] * 2, **exact)
+    write_clip("turned.mp4", [np.rot90(hazy, -rotation // 90).copy()] * 2, rotation=rotation, **exact)
     drn("dehaze", "up.mp4", "turned.mp4", "-o", "out", "--quality", 100)
     turned = frames_of("out/turned.mp4")[0]
     assert turned.rotation == frames_of("turned.mp4")[0].rotation != 0

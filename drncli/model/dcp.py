@@ -33,8 +33,7 @@ class DarkChannelPrior(Model):
 
 def _judge(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     dark = dark_channel(image).ravel()
-    count = max(1, dark.size // 1000)
-    haziest = np.argpartition(dark, -count)[-count:]
+    haziest = dark >= np.quantile(dark, 0.999) - 1e-4  # with all that tie, of which a patch makes many
     airlight = image.reshape(3, -1)[:, haziest].mean(1).clip(0.05, 1)[:, None, None]
     rough = 1 - _OMEGA * dark_channel(image / airlight)
     size = [max(1, side // _SUBSAMPLING) for side in rough.shape[::-1]]

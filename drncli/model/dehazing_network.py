@@ -90,14 +90,15 @@ class AirlightNet(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.downs = nn.ModuleList(conv(fine, coarse, 3, 2) for fine, coarse in pairwise(self.widths))
+        self.downs = nn.ModuleList(nn.Conv2d(fine, coarse, 3, 2) for fine, coarse in pairwise(self.widths))
         self.ups = nn.ModuleList(conv(coarse + fine, fine) for fine, coarse in pairwise(self.widths))
 
     def forward(self, image: Tensor) -> Tensor:
         features, skips = image * 2 - 1, []
         for down in self.downs:
             skips.append(features)
-            features = F.leaky_relu(down(features), 0.2)
+            # Padded here: given a 1×1 input to pad, oneDNN's bfloat16 kernel returns garbage gradients.
+            features = F.leaky_relu(down(F.pad(features, (1, 1, 1, 1))), 0.2)
         for level in reversed(range(len(skips))):
             enlarged = F.interpolate(F.leaky_relu(features, 0.2), skips[level].shape[-2:])
             features = self.ups[level](torch.cat([enlarged, skips[level]], 1))

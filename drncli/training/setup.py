@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from drncli.config.schema import Config
+from drncli.config.schema import Config, PaperModel
 from drncli.data.sources import open_sources
 from drncli.errors import DrnError, UsageError
 from drncli.inference.devices import has_fast_bfloat16
@@ -32,6 +32,8 @@ def make_trainer(
     settings, device = config.train, processes.device
     if settings.batch % processes.count:
         raise UsageError(f"train.batch ({settings.batch}) is the total, and must divide by {processes.count} processes")
+    if isinstance(config.model, PaperModel) and settings.batch == processes.count and settings.crop <= 32:
+        raise UsageError("train.batch and train.crop leave batch norm a single value: raise one of them")
     sources = open_sources(origin.data, Path(origin.data_root), config, origin.allow_sots_overlap, note)
     scenes = [source.scenes for source in sources]
     if origin.scenes and origin.scenes != scenes:

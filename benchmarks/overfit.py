@@ -1,0 +1,28 @@
+"""Fit the whole `paper` model, with its five losses, to four small images. It must pass 30 dB."""
+
+import json
+import tempfile
+from pathlib import Path
+
+from common import clear_photo, drn, hazed
+
+from drncli.images.plain import write_array
+
+SETTINGS = ["batch=4", "crop=64", "lr=0.0005", "validation_share=0", "workers=0", "log_every=100"]
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        pairs, run = Path(scratch, "pairs"), Path(scratch, "run")
+        for number in range(4):
+            clear = clear_photo(number, 64, 64)
+            write_array(clear, pairs / "clear" / f"{number}.png")
+            write_array(hazed(clear, 0.6 + 0.3 * number), pairs / "hazy" / f"{number}.png")
+        drn("train", "--data", pairs, "--config", "paper", "--steps", 400, "-o", run, *(f"--set={s}" for s in SETTINGS))
+        scores = json.loads(drn("evaluate", "--split", pairs, "--model", run, "--json"))
+    print(f"{scores['input']['psnr']:.2f} dB before, {scores['psnr']:.2f} dB after")
+    raise SystemExit(scores["psnr"] <= 30)
+
+
+if __name__ == "__main__":
+    main()
