@@ -1,7 +1,7 @@
 """Between a photo's stored values and the sRGB that models work in.
 
-Colours outside sRGB travel through the model as values below 0 or above 1, and the result is limited
-only in the photo's own gamut.
+On the way they are "own" values: floats with the photo's primaries and sRGB's curve. Colours outside
+sRGB travel through the model as values below 0 or above 1, and are limited only in the photo's gamut.
 """
 
 import cv2
@@ -22,79 +22,80 @@ class Srgb:
         self.dtype, self.device = dtype, device
         self.white = 1.0 if dtype.kind == "f" else float(np.iinfo(dtype).max)
 
+    def own(self, stored: np.ndarray) -> Tensor:
+        """H×W×C stored values as 1×3×H×W."""
+        return self._tensor(np.multiply(np.stack(cv2.split(stored)), np.float32(1 / self.white), dtype=np.float32))
+
+    def to_srgb(self, own: Tensor) -> Tensor:
+        return own
+
     def decode(self, stored: np.ndarray) -> Tensor:
-        """H×W×C stored values to 1×3×H×W sRGB."""
-        return self._scaled(stored).expand(-1, 3, -1, -1)
+        return self.to_srgb(self.own(stored))
 
     def encode(self, result: Tensor, hazy: Tensor, stored: np.ndarray) -> np.ndarray:
         """The stored form of `result`, which the model made of `hazy`, which `decode` made of `stored`."""
-        return self._rounded(_like(stored, keep_range(result, hazy)))
+        limited = keep_range(result, hazy)
+        return self._stored((limited.mean(1) if stored.shape[2] == 1 else limited[0]).cpu().numpy())
 
-    def _scaled(self, stored: np.ndarray) -> Tensor:
-        planes = np.stack(cv2.split(stored))
-        return torch.from_numpy(np.multiply(planes, np.float32(1 / self.white), dtype=np.float32))[None].to(self.device)
+    def _tensor(self, planes: np.ndarray) -> Tensor:
+        return torch.from_numpy(planes).to(self.device).expand(1, 3, -1, -1)
 
-    def _rounded(self, values: Tensor) -> np.ndarray:
-        planes = values[0].cpu().numpy()
+    def _stored(self, planes: np.ndarray) -> np.ndarray:
         if self.dtype == np.uint8:
             return _interleaved([cv2.convertScaleAbs(plane, alpha=255) for plane in planes])
         return _interleaved(list(planes if self.white == 1 else (planes * self.white + 0.5).astype(self.dtype)))
 
 
 class Matrix(Srgb):
-    """Other primaries or other curves. "Own" values have the photo's primaries and sRGB's curve."""
+    """Other primaries, other curves, or both."""
 
     def __init__(self, dtype: np.dtype, device: torch.device, profile: icc.MatrixProfile) -> None:
         super().__init__(dtype, device)
         codes = np.linspace(0, 1, int(self.white) + 1)
-        own = [np.maximum.accumulate(icc.linear_to_srgb(curve(codes).clip(0, 1))) for curve in profile.curves]
-        self.has_srgb_curve = all(np.abs(table - codes).max() < 2e-3 for table in own)
-        if not self.has_srgb_curve:
-            steps = np.linspace(0, 1, _INVERSE_STEPS + 1)
-            self._to_own = [table.astype(np.float32) for table in own]
-            self._from_own = [(np.interp(steps, table, codes) * self.white + 0.5).astype(dtype) for table in own]
-        self._matrices = None
-        if profile.to_srgb is not None:
-            both = np.stack([profile.to_srgb, np.linalg.inv(profile.to_srgb)])
-            self._matrices = torch.tensor(both, dtype=torch.float32, device=device)
+        light = [np.maximum.accumulate(curve(codes).clip(0, 1)) for curve in profile.curves]
+        own = [icc.linear_to_srgb(table) for table in light]
+        self._to_light = [table.astype(np.float32) for table in light]
+        self._to_own = [table.astype(np.float32) for table in own]
+        self._has_srgb_curve = all(np.abs(table - codes).max() < 2e-3 for table in own)
+        steps = np.linspace(0, 1, 0 if self._has_srgb_curve else _INVERSE_STEPS + 1)
+        self._from_own = [(np.interp(steps, table, codes) * self.white + 0.5).astype(dtype) for table in own]
+        self._matrix = None if profile.to_srgb is None else profile.to_srgb.astype(np.float32)
+
+    def own(self, stored: np.ndarray) -> Tensor:
+        return super().own(stored) if self._has_srgb_curve else self._tensor(_looked_up(stored, self._to_own))
+
+    def to_srgb(self, own: Tensor) -> Tensor:
+        return own if self._matrix is None else self._tensor(_curved(_mixed(self._matrix, _light(own))))
 
     def decode(self, stored: np.ndarray) -> Tensor:
-        own = self._own(stored).expand(-1, 3, -1, -1)
-        return own if self._matrices is None else _with_primaries(own, self._matrices[0])
+        if self._matrix is None:
+            return self.own(stored)
+        return self._tensor(_curved(_mixed(self._matrix, _looked_up(stored, self._to_light))))
 
     def encode(self, result: Tensor, hazy: Tensor, stored: np.ndarray) -> np.ndarray:
-        if self._matrices is not None:
-            result, hazy = _with_primaries(result, self._matrices[1]), self._own(stored)
-        own = _like(stored, keep_range(result, hazy))
-        if self.has_srgb_curve:
-            return self._rounded(own)
-        steps = own[0].mul_(_INVERSE_STEPS).add_(0.5).int().cpu().numpy()
-        return _interleaved(
-            [table.take(plane, mode="clip") for table, plane in zip(self._from_own, steps, strict=True)]
-        )
+        if self._matrix is not None:
+            result = self._tensor(_curved(_mixed(np.linalg.inv(self._matrix), _light(result))))
+            hazy = self.own(stored)
+        return super().encode(result, hazy, stored)
 
-    def _own(self, stored: np.ndarray) -> Tensor:
-        if self.has_srgb_curve:
-            return self._scaled(stored)
-        tables = zip(cv2.split(stored), self._to_own, strict=True)
-        planes = [
-            cv2.LUT(plane, table) if self.dtype == np.uint8 else table[plane.astype(np.intp)] for plane, table in tables
-        ]
-        return torch.from_numpy(np.stack(planes))[None].to(self.device)
+    def _stored(self, planes: np.ndarray) -> np.ndarray:
+        if self._has_srgb_curve:
+            return super()._stored(planes)
+        tables = zip(self._from_own, (planes * _INVERSE_STEPS + 0.5).astype(np.intp), strict=True)
+        return _interleaved([table.take(plane, mode="clip") for table, plane in tables])
 
 
 class Tabled(Srgb):
-    """CMYK, and RGB whose profile is a look-up table."""
+    """CMYK, and RGB whose profile is a look-up table. Their own values are sRGB already."""
 
     def __init__(self, dtype: np.dtype, device: torch.device, profile: bytes | None) -> None:
         super().__init__(dtype, device)
         self._profile = profile
 
-    def decode(self, stored: np.ndarray) -> Tensor:
+    def own(self, stored: np.ndarray) -> Tensor:
         from drncli.images.lcms import to_srgb
 
-        srgb = to_srgb(stored / np.float32(self.white), self._profile)
-        return torch.from_numpy(srgb).permute(2, 0, 1)[None].contiguous().to(self.device)
+        return self._tensor(np.stack(cv2.split(to_srgb(stored / np.float32(self.white), self._profile))))
 
     def encode(self, result: Tensor, hazy: Tensor, stored: np.ndarray) -> np.ndarray:
         from drncli.images.lcms import changed_to
@@ -111,18 +112,40 @@ def colour_space(pixels: np.ndarray, profile: bytes | None, device: torch.device
     return Tabled(pixels.dtype, device, profile) if parsed is None else Matrix(pixels.dtype, device, parsed)
 
 
-def _like(stored: np.ndarray, rgb: Tensor) -> Tensor:
-    return rgb.mean(1, keepdim=True) if stored.shape[2] == 1 else rgb
-
-
 def _interleaved(planes: list[np.ndarray]) -> np.ndarray:
     return np.atleast_3d(cv2.merge(planes))
 
 
-def _with_primaries(values: Tensor, matrix: Tensor) -> Tensor:
-    """Apply `matrix` in linear light. sRGB's curve is continued below 0 by its straight part."""
-    curved = values.clamp(min=0.04045).add_(0.055).log_().mul_(2.4).exp_().mul_(1.055**-2.4)
-    light = curved.add_(values.sub(0.04045).clamp_(max=0), alpha=1 / 12.92)
-    light = (matrix @ light.flatten(2)).view_as(values)
-    curved = light.clamp(min=0.0031308).log_().mul_(1 / 2.4).exp_().mul_(1.055).sub_(0.055)
-    return curved.add_(light.sub_(0.0031308).clamp_(max=0), alpha=12.92)
+def _looked_up(stored: np.ndarray, tables: list[np.ndarray]) -> np.ndarray:
+    pairs = zip(cv2.split(stored), tables, strict=True)
+    if stored.dtype == np.uint8:
+        return np.stack([cv2.LUT(plane, table) for plane, table in pairs])
+    return np.stack([table[plane.astype(np.intp)] for plane, table in pairs])
+
+
+def _mixed(matrix: np.ndarray, light: np.ndarray) -> np.ndarray:
+    return (torch.from_numpy(matrix) @ torch.from_numpy(light).flatten(1)).numpy().reshape(light.shape)
+
+
+# sRGB's curve and its inverse, continued below 0 by the straight part. They run on every pixel of a
+# phone's photo, so each step is one pass in OpenCV, whose exp and log are several times torch's speed.
+
+
+def _light(values: Tensor) -> np.ndarray:
+    planes = values[0].cpu().contiguous().numpy()
+    flat = planes.reshape(-1, planes.shape[2])
+    above = np.maximum(flat, np.float32(0.04045))
+    power = cv2.exp(_scaled(cv2.log(_scaled(above, 1 / 1.055, 0.055 / 1.055)), 2.4, 0))
+    return cv2.scaleAdd(cv2.subtract(flat, above, dst=above), 1 / 12.92, power, dst=power).reshape(planes.shape)
+
+
+def _curved(light: np.ndarray) -> np.ndarray:
+    flat = light.reshape(-1, light.shape[2])
+    above = np.maximum(flat, np.float32(0.0031308))
+    power = cv2.exp(_scaled(cv2.log(above), 1 / 2.4, np.log(1.055)))
+    below = cv2.subtract(flat, above, dst=above)
+    return cv2.addWeighted(power, 1, below, 12.92, -0.055, dst=power).reshape(light.shape)
+
+
+def _scaled(values: np.ndarray, factor: float, offset: float) -> np.ndarray:
+    return cv2.addWeighted(values, factor, values, 0, offset)

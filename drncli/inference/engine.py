@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TypeVar
+from types import EllipsisType
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -31,6 +32,14 @@ class Scene:
     space: Srgb
     view: Tensor  # 1×3×h×w sRGB, which is all that the estimate saw
     haze: Haze
+    grey: bool
+
+
+class _Tile(NamedTuple):
+    hazy: Tensor  # with its margin
+    window: Window
+    core: tuple[EllipsisType, slice, slice]  # the part of `hazy` that is kept
+    box: Box  # and where that lies in the image
 
 
 class Engine:
@@ -41,8 +50,8 @@ class Engine:
 
     @torch.inference_mode()
     def judge(self, pixels: np.ndarray, space: Srgb) -> Scene:
-        view = self._reduced(pixels, space, *self.model.view_size(*pixels.shape[:2])).clamp_(0, 1)
-        return Scene(pixels, space, view, self.model.estimate(view))
+        view = space.to_srgb(self._reduced(pixels, space, *self.model.view_size(*pixels.shape[:2]))).clamp(0, 1)
+        return Scene(pixels, space, view, self.model.estimate(view), bool(greyness(view)))
 
     def dehaze(self, scene: Scene) -> np.ndarray:
         """The result, stored as the input was."""
@@ -50,10 +59,13 @@ class Engine:
             return scene.pixels.copy()
         result = np.empty(scene.pixels.shape, scene.pixels.dtype)
 
-        def store(box: Box, hazy: Tensor, outputs: Outputs) -> None:
-            result[box] = scene.space.encode(outputs.final, hazy, scene.pixels[box])
+        def restore(tile: _Tile) -> None:
+            final = self.model.final(tile.hazy, scene.haze, tile.window)[tile.core]
+            hazy = tile.hazy[tile.core]
+            final = greyed(final, hazy) if scene.grey else final
+            result[tile.box] = scene.space.encode(final, hazy, scene.pixels[tile.box])
 
-        self._each_tile(scene, store)
+        self._each_tile(scene, restore)
         return result
 
     def named(self, scene: Scene, names: Iterable[str] = Outputs._fields) -> dict[str, np.ndarray]:
@@ -61,34 +73,28 @@ class Engine:
         size = scene.pixels.shape[:2]
         arrays = {name: np.empty((*size, 1 if name == "transmission" else 3), np.float32) for name in names}
 
-        def store(box: Box, hazy: Tensor, outputs: Outputs) -> None:
-            outputs = outputs._replace(final=keep_range(outputs.final, hazy).clamp_(0, 1))
+        def restore(tile: _Tile) -> None:
+            outputs = self.model.restore(tile.hazy, scene.haze, tile.window)
+            final = greyed(outputs.final, tile.hazy) if scene.grey else outputs.final
+            outputs = outputs._replace(final=keep_range(final, tile.hazy).clamp_(0, 1))
             for name, array in arrays.items():
-                array[box] = getattr(outputs, name)[0].permute(1, 2, 0).cpu().numpy()
+                array[tile.box] = getattr(outputs, name)[tile.core][0].permute(1, 2, 0).cpu().numpy()
 
-        self._each_tile(scene, store)
+        self._each_tile(scene, restore)
         return arrays
 
-    def _each_tile(self, scene: Scene, store: Callable[[Box, Tensor, Outputs], None]) -> None:
-        height, width = scene.pixels.shape[:2]
-        margin, grey = self.model.margin, greyness(scene.view)
+    def _each_tile(self, scene: Scene, restore: Callable[[_Tile], None]) -> None:
+        (height, width), margin = scene.pixels.shape[:2], self.model.margin
 
-        def restore(box: Box) -> None:
-            top, left = (max(0, span.start - margin) for span in box)
-            bottom, right = min(height, box[0].stop + margin), min(width, box[1].stop + margin)
-            hazy = scene.space.decode(scene.pixels[top:bottom, left:right])
+        def work(box: Box) -> None:
+            rows, columns = box
+            top, bottom = max(0, rows.start - margin), min(height, rows.stop + margin)
+            left, right = max(0, columns.start - margin), min(width, columns.stop + margin)
             window = Window(centres(top, bottom, height, self.device), centres(left, right, width, self.device))
-            outputs = self.model.restore(hazy, scene.haze, window)
-            if grey:
-                outputs = outputs._replace(final=greyed(outputs.final, hazy))
-            core = (
-                ...,
-                slice(box[0].start - top, box[0].stop - top),
-                slice(box[1].start - left, box[1].stop - left),
-            )
-            store(box, hazy[core], Outputs(*(part[core] for part in outputs)))
+            core = (..., slice(rows.start - top, rows.stop - top), slice(columns.start - left, columns.stop - left))
+            restore(_Tile(scene.space.decode(scene.pixels[top:bottom, left:right]), window, core, box))
 
-        self._map(restore, [(rows, columns) for rows in self._spans(height) for columns in self._spans(width)])
+        self._map(work, [(rows, columns) for rows in self._spans(height) for columns in self._spans(width)])
 
     def _spans(self, length: int) -> list[slice]:
         """Nearly equal parts of a side, each starting where the model's grid does."""
@@ -97,9 +103,9 @@ class Engine:
         return [slice(*ends) for ends in pairwise([*range(0, length, size), length])]
 
     def _reduced(self, pixels: np.ndarray, space: Srgb, height: int, width: int) -> Tensor:
-        """`sampling.resize` of the decoded image, a strip at a time."""
+        """`sampling.resize` of the image, a strip at a time."""
         if pixels.shape[:2] == (height, width):
-            return space.decode(pixels).clone()
+            return space.own(pixels)
         down = area_weights(pixels.shape[0], height, self.device)
         across = area_weights(pixels.shape[1], width, self.device).T
         step = max(1, 2**17 // pixels.shape[1])
@@ -108,7 +114,7 @@ class Engine:
             weights = down[:, top : top + step]
             touched = weights.any(1).nonzero()
             rows = slice(int(touched[0]), int(touched[-1]) + 1)
-            return rows, weights[rows] @ space.decode(pixels[top : top + step])
+            return rows, weights[rows] @ space.own(pixels[top : top + step])
 
         view = down.new_zeros(1, 3, height, pixels.shape[1])
         for rows, part in self._map(share, list(range(0, len(pixels), step))):

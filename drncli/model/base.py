@@ -55,6 +55,10 @@ class Model(nn.Module):
         coarse = unscatter(hazy, t, airlight)
         return Outputs(coarse, coarse, t, airlight.expand_as(hazy), hazy.new_zeros(1).expand_as(hazy))
 
+    def final(self, hazy: Tensor, haze: Haze, window: Window) -> Tensor:
+        """`restore(...).final`, for a model that has a quicker way to it alone. For inference only."""
+        return self.restore(hazy, haze, window).final
+
     def reduce_precision(self) -> None:
         """Turn to bfloat16 whatever keeps the result within an 8-bit level. For inference only."""
 

@@ -94,6 +94,13 @@ class DefaultNet(Model):
     def restore(self, hazy: Tensor, haze: Haze, window: Window) -> Outputs[Tensor]:
         return self.fuse(hazy, *self.maps(hazy, haze, window))
 
+    def final(self, hazy: Tensor, haze: Haze, window: Window) -> Tensor:
+        t, airlight = self.maps(hazy, haze, window)
+        excess = airlight.sub_(hazy)
+        if self.drn is not None:
+            excess.sub_(self.drn(hazy))
+        return torch.addcmul(hazy, excess, gain(t), value=-1, out=excess)
+
 
 def _transmission(image: Tensor, field: Tensor) -> Tensor:
     return torch.sigmoid(affine_map(image, field)) * (1 - MIN_TRANSMISSION) + MIN_TRANSMISSION

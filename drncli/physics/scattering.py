@@ -15,6 +15,8 @@ def transmission(depth: Tensor, beta: Tensor | float) -> Tensor:
 
 def deepened(t: Tensor, factor: Tensor) -> Tensor:
     """t ** factor: the transmission with `factor` times the optical depth."""
+    if not torch.compiler.is_compiling() and bool((factor == 1).all()):
+        return t
     return torch.exp(torch.log(t) * factor)
 
 

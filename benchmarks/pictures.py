@@ -1,0 +1,35 @@
+"""Draw the pictures in the docs, from scikit-image's public-domain and CC0 photos with synthetic haze."""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+from common import hazed, noisy
+from skimage import data
+
+from drncli import Dehazer
+from drncli.images.plain import read_rgb, through_jpeg, write_array
+from drncli.report.pictures import labelled_sheet
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("-o", "--output", type=Path, default="out")
+    folder, dehazer, rng = parser.parse_args().output, Dehazer(), np.random.default_rng(0)
+    write_array(hazed(data.rocket(), 1.1), folder / "hazy.jpg")
+    hazy = read_rgb(folder / "hazy.jpg")
+    write_array(labelled_sheet([{"Synthetic haze": hazy, "drn dehaze": dehazer(hazy)}]), folder / "before-after.jpg")
+
+    cases = {
+        "Dense haze in a coarse JPEG": (data.coffee(), lambda x: through_jpeg(noisy(hazed(x, 3.2), 1, rng), 50)),
+        "A close-up with nothing black": (data.chelsea() // 2 + 90, lambda x: x),
+    }
+    rows = []
+    for caption, (clear, spoil) in cases.items():
+        clear = np.ascontiguousarray(clear[:300, :450])
+        rows.append({caption: (given := spoil(clear)), "drn dehaze": dehazer(given), "Truth": clear})
+    write_array(labelled_sheet(rows), folder / "failures.jpg")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,81 @@
+"""Measure flicker beside dehazing each frame alone, and frames a second beside plain transcoding."""
+
+import argparse
+import tempfile
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import av
+import numpy as np
+from common import DRN, clear_photo, hazed, measured, noisy, print_table
+
+from drncli import Dehazer
+from drncli.cli.process import tune_for_tiles
+from drncli.images.writing import Encoding
+from drncli.inference.settings import Settings
+from drncli.video.transcoding import dehaze_video, transcode
+
+
+def write_clip(path: Path, number: int, width: int, height: int, count: int, pan: int) -> None:
+    """A hazy scene with sensor noise of 3 levels, moving `pan` pixels a frame."""
+    scene, rng = hazed(clear_photo(number, width + pan * count, height)), np.random.default_rng(number)
+    with av.open(path, "w") as output:
+        stream = output.add_stream("libx264", 30, {"crf": "16", "preset": "veryfast"}, width=width, height=height)
+        for index in range(count):
+            pixels = noisy(scene[:, pan * index : pan * index + width], 3, rng)
+            output.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
+        output.mux(stream.encode(None))
+
+
+def frames(path: Path) -> Iterator[np.ndarray]:
+    with av.open(path) as clip:
+        for frame in clip.decode(video=0):
+            yield frame.to_ndarray(format="rgb24")
+
+
+def flicker(images: Iterable[np.ndarray]) -> float:
+    """The standard deviation of the frame-to-frame change in mean brightness, in 8-bit levels."""
+    return float(np.diff([image.mean() for image in images]).std())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="only check that it runs")
+    quick = parser.parse_args().quick
+    dehazer, steadiness, speeds = Dehazer(workers=tune_for_tiles()), [], []
+    with tempfile.TemporaryDirectory() as scratch:
+        source, target = Path(scratch, "in.mp4"), Path(scratch, "out.mp4")
+
+        def dehaze() -> None:
+            dehaze_video(dehazer, source, target, Settings(), Encoding(), threading.Event(), lambda _: None)
+
+        for number, pan in [(0, 0)] if quick else [(number, pan) for pan in (0, 3) for number in range(3)]:
+            write_clip(source, number, 480, 270, 4 if quick else 60, pan)
+            dehaze()
+            values = [flicker(clip) for clip in (frames(source), map(dehazer, frames(source)), frames(target))]
+            label = f"{'Panning' if pan else 'Still'} {number + 1}"
+            steadiness.append([label, *(f"{value:.3f}" for value in values), f"{values[2] / values[1]:.2f}"])
+
+        for width, height, count in [(64, 48, 4)] if quick else [(1280, 720, 150), (1920, 1080, 90)]:
+            write_clip(source, 0, width, height, count, 3)
+            rates = []
+            for work in (lambda: transcode(source, target, Encoding(), lambda _, unchanged: unchanged), dehaze):
+                began = time.perf_counter()
+                work()
+                rates.append(count / (time.perf_counter() - began))
+            speeds.append([f"{height}p", *(f"{rate:.1f}" for rate in rates), f"{rates[1] / rates[0]:.2f}"])
+
+        peaks = []
+        for count in [] if quick else [100, 600]:
+            write_clip(source, 0, 480, 270, count, 1)
+            memory = measured([*DRN, "dehaze", source, "-o", Path(scratch, "out"), "--overwrite"])[1]
+            peaks.append([str(count), f"{memory:.2f}"])
+    print_table("Flicker", ["Scene", "Input", "Each frame alone", "drn", "drn ÷ alone"], steadiness)
+    print_table("Frames a second", ["H.264", "Transcoding", "drn", "drn ÷ transcoding"], speeds)
+    print_table("Memory", ["Frames", "Peak (GB)"], peaks)
+
+
+if __name__ == "__main__":
+    main()
