@@ -49,6 +49,7 @@ def test_the_input_is_left_alone(dehazer, hazy, tmp_path):
     before = floats.copy()
     dehazer(floats)
     np.testing.assert_array_equal(floats, before)
+    assert not np.shares_memory(dehazer(hazy, strength=0), hazy)
     with pytest.raises(DrnError, match="never overwritten"):
         dehazer(save(tmp_path / "a.png", hazy), Path(tmp_path, ".", "a.png"))
 

@@ -153,3 +153,12 @@ def test_detail_map_sheet_and_arrays(drn, hazy, dehazer):
 def test_help_needs_no_heavy_library():
     code = "import sys, drncli.cli; print({'torch', 'numpy', 'pydantic'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_shells_star_may_be_run_twice(drn, hazy):
+    for name in ("in/a.png", "in/2019/b.png", "in/2020/c.png"):
+        save(name, hazy)
+    Path("in/a.xmp").write_text("<x/>")
+    for _ in range(2):
+        drn("dehaze", *Path("in").iterdir(), "-o", "in/out")
+        assert results("in/out") == ["2019/b.png", "2020/c.png", "a.png"]

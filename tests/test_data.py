@@ -14,6 +14,7 @@ from drncli.data.catalogue import paired_set
 from drncli.data.depth import fill_unknown
 from drncli.data.frames import find_frames
 from drncli.data.haze import KINDS
+from drncli.data.layouts import find_pairs
 from drncli.data.paired import PairedSource
 from drncli.data.samples import Shape, split_by_scene
 from drncli.data.synthetic import SyntheticSource
@@ -227,3 +228,18 @@ def test_prepare_repeats_resumes_and_never_mixes(drn, nyu):
     assert Path("b/ITS/clear/1.png").stat().st_mtime_ns == untouched
     assert "another source, seed" in drn("prepare", nyu, "-o", "b", "--recipe", "its", "--seed", 1, status=1).err
     assert contents("a") == contents("b")
+
+
+def test_a_truth_is_never_taken_from_another_subfolder(tmp_path):
+    folder = write_pairs(tmp_path, {"a/1.png": "b/1.png"})
+    assert "has no truth" in find_pairs(folder, for_training=True).faults[0]
+
+
+def test_a_folder_of_several_sets_gives_the_right_one_or_asks(tmp_path):
+    for part in ("split/train", "split/test", "both/indoor", "both/outdoor"):
+        write_pairs(tmp_path / part, {"1.png": "1.png"})
+    assert [find_pairs(tmp_path / "split", training).folder.parent.name for training in (True, False)] == [
+        "train",
+        "test",
+    ]
+    assert "indoor, outdoor" in find_pairs(tmp_path / "both", for_training=True).faults[0]

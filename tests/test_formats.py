@@ -76,9 +76,9 @@ def test_metadata_is_kept(drn, hazy, suffix):
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
-@pytest.mark.parametrize("suffix", ["png", "tif", "avif"])
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "avif"])
 def test_results_are_upright_in_every_viewer(drn, hazy, orientation, suffix):
-    save(f"a.{suffix}", hazy, exif=camera_exif(orientation).tobytes())
+    save(f"a.{suffix}", hazy, exif=camera_exif(orientation).tobytes(), subsampling=0 if suffix == "jpg" else "4:2:0")
     drn("dehaze", f"a.{suffix}", "-o", "out", "--strength", 0)
     with Image.open(f"a.{suffix}") as before, Image.open(f"out/a.{suffix}") as after:
         assert after.getexif().get(Base.Orientation, 1) == 1
@@ -274,3 +274,12 @@ def test_files_from_real_cameras_and_editors(drn, real_data):
         assert (after.pixels.shape, after.pixels.dtype) == (before.pixels.shape, before.pixels.dtype)
         assert (after.metadata.icc, after.metadata.xmp) == (before.metadata.icc, before.metadata.xmp)
         assert bool(after.metadata.exif) == bool(before.metadata.exif)
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+def test_a_jpeg_that_needs_no_change_is_not_compressed_again(drn, hazy, progressive):
+    save("a.jpg", hazy, quality=70, progressive=progressive, exif=camera_exif())
+    drn("dehaze", "a.jpg", "-o", "out", "--strength", 0)
+    drn("dehaze", "a.jpg", "-o", "bare", "--strength", 0, "--strip-metadata")
+    assert gap(load("out/a.jpg"), load("a.jpg")) == gap(load("bare/a.jpg"), load("a.jpg")) == 0
+    assert [b"Maker" in Path(folder, "a.jpg").read_bytes() for folder in ("out", "bare")] == [True, False]

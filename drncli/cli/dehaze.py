@@ -59,6 +59,8 @@ def dehaze(
     for fault in faults:
         say(f"Error: {fault}")
     if not jobs:
+        if not faults:
+            say("Error: there is no photo or video among the inputs.")
         raise typer.Exit(1)
 
     workers = tune_for_tiles()

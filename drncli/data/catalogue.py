@@ -91,7 +91,7 @@ def locate(name: str, root: Path) -> Path | None:
 
 def paired_set(name: str, root: Path) -> PairSet:
     folder = locate(name, root)
-    if folder is None or (found := find_pairs(folder)) is None:
+    if folder is None or (found := find_pairs(folder, SETS[name].for_training)) is None:
         raise missing(name, root, folder)
     return found
 

@@ -15,12 +15,12 @@ from drncli.files.finding import images_in, subfolders, walk
 _HAZY = r"([io]ts_)?(haz[ey](_?im(g|age)s)?|input|synthetic)"
 _CLEAR = r"([io]ts_)?((gt|clear|clean)(_?im(g|age)s)?|original|target|ground[_ ]?truth)"
 _TRANSMISSION, _DEPTH = r"(its_)?trans(mission)?", r"(ots_)?depth"
-# Where a folder holds more than one set, these are the ones to train on.
-_INNER = ("train", "traina", "its", "synthetic")
+# Where a folder holds more than one set: the parts to train on, and the parts to score.
+_TRAINING_PARTS, _TEST_PARTS = ("train", "traina", "its", "synthetic"), ("test", "testa", "val", "synthetic")
 
 
-def find_pairs(folder: Path) -> PairSet | None:
-    """The pairs in `folder` or its training part. None if it has no layout of pairs."""
+def find_pairs(folder: Path, for_training: bool) -> PairSet | None:
+    """The pairs in `folder`, or in its part for that purpose. None if it has no layout of pairs."""
     if manifest := read_manifest(folder):
         return _prepared(folder, manifest)
     inside = subfolders(folder)
@@ -33,14 +33,21 @@ def find_pairs(folder: Path) -> PairSet | None:
             Index(maps, images_in(maps)) if maps else None,
             Index(depths, list(walk(depths))) if depths else None,
         )
-    inner = next((inside[name] for name in _INNER if name in inside), None)
+    inner = next((inside[name] for name in (_TRAINING_PARTS if for_training else _TEST_PARTS) if name in inside), None)
     if inner is None and len(inside) == 1:  # Archives unpack into a folder of their own.
         [inner] = inside.values()
-    if inner and (found := find_pairs(inner)):
+    if inner and (found := find_pairs(inner, for_training)):
         return found
     if hazy and hazy.name.lower() not in ("input", "synthetic"):
         return PairSet(folder, faults=[f"{hazy} has no folder of truths (gt or clear) beside it"])
+    if sets := [path.name for path in inside.values() if _holds_a_set(path)]:
+        return PairSet(folder, faults=[f"it holds several sets: name one of {', '.join(sets)}"])
     return _dcpdn(folder) or _side_by_side(folder)
+
+
+def _holds_a_set(folder: Path) -> bool:
+    inside = subfolders(folder)
+    return bool(_role(inside, _HAZY) and _role(inside, _CLEAR))
 
 
 def pair_folders(hazy: Path, clear: Path, transmissions: Index | None = None, depths: Index | None = None) -> PairSet:

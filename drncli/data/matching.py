@@ -52,7 +52,9 @@ class Index:
 
     def _first(self, name: str, stems: Sequence[str]) -> list[Path]:
         for stem in stems:
-            if found := self._by_key.get(stem) or self._by_key.get("/" + stem.rpartition("/")[2]):
+            # One side may be flat; but a/1.png never pairs with b/1.png.
+            elsewhere = stem.rpartition("/")[2] if "/" in stem else "/" + stem
+            if found := self._by_key.get(stem) or self._by_key.get(elsewhere):
                 exact = [path for path in found if path.name == name.rpartition("/")[2]] if found[1:] else []
                 return exact or found
         return []

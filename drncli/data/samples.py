@@ -49,7 +49,7 @@ class Source(Protocol):
     held_scenes: int
 
     def draw(self, choice: Generator, rng: Generator, shape: Shape) -> Sample[np.ndarray]:
-        """`choice` picks a stored pair, so that samples can share its decoding; `rng` does the rest."""
+        """`choice` picks the photo, so that samples can share its decoding; `rng` does the rest."""
         ...
 
     def validation(self, count: int) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:

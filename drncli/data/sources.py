@@ -32,7 +32,7 @@ def open_sources(
     for name in _expanded(data, root):
         if name in SETS:
             sets.append((name, paired_set(name, root)))
-        elif Path(name).is_dir() and (found := find_pairs(Path(name))):
+        elif Path(name).is_dir() and (found := find_pairs(Path(name), for_training=True)):
             sets.append((Path(name).name, found))
         else:
             frames += _clear_photos(Path(name), note)

@@ -66,9 +66,9 @@ class SyntheticSource:
         self._cache = Cache(_load, cache_mb)
 
     def draw(self, choice: Generator, rng: Generator, shape: Shape) -> Sample[np.ndarray]:
-        kind = list(KINDS)[rng.choice(len(KINDS), p=self._shares)]
-        frames = _pool(self._training, rng.random() < _MEASURED_SHARE[kind])
-        scene = self._cache[frames[rng.integers(len(frames))]]
+        kind = list(KINDS)[choice.choice(len(KINDS), p=self._shares)]
+        frames = _pool(self._training, choice.random() < _MEASURED_SHARE[kind])
+        scene = self._cache[frames[choice.integers(len(frames))]]
         # A large photo is smoother, pixel for pixel, than the small ones that sets are made of.
         zoom = _MOST_ZOOM ** rng.random() if shape.thumbnail and rng.random() < 0.6 else 1
         crop = add_haze(_varied(_cropped(scene, shape.crop, zoom, rng), rng), kind, rng)

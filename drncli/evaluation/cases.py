@@ -50,7 +50,7 @@ def named_split(name: str, root: Path) -> Split:
         return Split(name, cases, known.official)
     if not Path(name).is_dir():
         raise UsageError(f"--split {name}: neither a folder nor one of {', '.join(SETS)}")
-    found = find_pairs(Path(name))
+    found = find_pairs(Path(name), for_training=False)
     return Split(name, _paired(found)) if found else folder_split(Path(name), None)
 
 

@@ -32,12 +32,22 @@ def identity(path: Path) -> tuple[int, int] | None:
     return status.st_dev, status.st_ino
 
 
-def walk(folder: Path, skip: Collection[Path] = ()) -> Iterator[Path]:
-    """Every file below `folder` but for strays, in name order. A linked folder is entered once."""
+def walk(folder: Path, skip: Collection[Path] = (), faults: list[DrnError] | None = None) -> Iterator[Path]:
+    """Every file below `folder` but for strays, in name order. A linked folder is entered once.
+
+    A folder that cannot be listed is added to `faults` if that is given, and else raises.
+    """
     seen = {identity(path) for path in skip} | {identity(folder)}
 
     def visit(here: Path) -> Iterator[Path]:
-        for entry in _entries(here):
+        try:
+            entries = _entries(here)
+        except DrnError as fault:
+            if faults is None:
+                raise
+            faults.append(fault)
+            return
+        for entry in entries:
             path = here / entry.name
             if not entry.is_dir():
                 yield path

@@ -7,7 +7,7 @@ import numpy as np
 from drncli.errors import DrnError
 from drncli.images.formats import Format
 
-MAX_PIXELS = 300_000_000
+MAX_PIXELS, MAX_SIDE = 300_000_000, 65_535
 
 
 class Unusable(DrnError):
@@ -58,6 +58,10 @@ class Photo:
     metadata: Metadata = field(default_factory=Metadata)
     storage: Storage = field(default_factory=Storage)
     notes: tuple[str, ...] = ()  # what the file holds that a result will not
+    coded: bytes | None = None  # these very pixels as JPEG data, so that they need not be compressed twice
+
+    def with_pixels(self, pixels: np.ndarray) -> "Photo":
+        return self if pixels is self.pixels else replace(self, pixels=pixels, coded=None)
 
     def interleaved(self) -> np.ndarray:
         """Colour and alpha in one array, H×W for plain grey."""
@@ -86,6 +90,8 @@ def rescaled(array: np.ndarray, bits: int, to_bits: int) -> np.ndarray:
 def check_size(width: int, height: int) -> None:
     if width * height > MAX_PIXELS:
         raise Unusable(f"{width}×{height} is past the limit of {MAX_PIXELS // 10**6} megapixels")
+    if max(width, height) > MAX_SIDE:
+        raise Unusable(f"{width}×{height} is past the limit of {MAX_SIDE} pixels a side")
 
 
 def check_single(count: int, what: str) -> None:

@@ -52,7 +52,7 @@ def _settled(photo: Photo) -> Photo:
         implied_icc=implied,
     )
     alpha = None if photo.alpha is None else upright(photo.alpha, turn)
-    return replace(photo, pixels=pixels, alpha=alpha, metadata=metadata)
+    return replace(photo, pixels=pixels, alpha=alpha, metadata=metadata, coded=photo.coded if turn == 1 else None)
 
 
 def upright(array: np.ndarray, turn: int) -> np.ndarray:

@@ -38,7 +38,7 @@ def encode(photo: Photo, path: Path, encoding: Encoding) -> None:
     if encoding.strip_metadata:
         photo = replace(photo, metadata=photo.metadata.stripped(), storage=replace(photo.storage, png_colour=()))
     if encoding.quality is not None:
-        photo = replace(photo, storage=replace(photo.storage, quality=encoding.quality, lossless=False))
+        photo = replace(photo, coded=None, storage=replace(photo.storage, quality=encoding.quality, lossless=False))
     try:
         import_module(f"drncli.images.codecs.{kind}").write(photo, path)
     except (ValueError, RuntimeError, OverflowError, TypeError) as error:

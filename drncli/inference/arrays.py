@@ -27,7 +27,8 @@ def from_array(array: np.ndarray) -> Photo:
 
 
 def as_array(photo: Photo, like: np.ndarray) -> np.ndarray:
-    return photo.interleaved().reshape(like.shape).astype(like.dtype, copy=False)
+    result = photo.interleaved().reshape(like.shape)
+    return result.astype(like.dtype, copy=np.may_share_memory(result, like))
 
 
 def from_tensor(tensor: Tensor) -> list[Photo]:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import torch
 
-from drncli.errors import DrnError
+from drncli.errors import DrnError, cause
 from drncli.files.atomic import atomic_path, sweep_partials
 from drncli.images.formats import Format
 from drncli.images.photo import Unusable
@@ -90,6 +90,8 @@ class Batch:
             message = str(error)
         except (MemoryError, torch.OutOfMemoryError):
             message = f"{job.source}: there is not enough memory for it"
+        except Exception as error:  # Whatever a library makes of one odd file, the others are still done.
+            message = f"{job.source}: {type(error).__name__}: {cause(error)}"
         return Outcome(job, time.perf_counter() - began, error=message)
 
     def _photo(self, job: Job, source: str) -> tuple[Reading, Sequence[str]]:

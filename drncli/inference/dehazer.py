@@ -110,7 +110,7 @@ class Dehazer:
 
     def dehaze_photo(self, photo: Photo, settings: Settings) -> tuple[Photo, Reading]:
         scene = self.judge(photo, settings)
-        return replace(photo, pixels=self.engine.dehaze(scene)), self.reading(scene)
+        return photo.with_pixels(self.engine.dehaze(scene)), self.reading(scene)
 
     @torch.inference_mode()
     def reading(self, scene: Scene) -> Reading:

@@ -54,9 +54,9 @@ class Engine:
         return Scene(pixels, space, view, self.model.estimate(view), bool(greyness(view)))
 
     def dehaze(self, scene: Scene) -> np.ndarray:
-        """The result, stored as the input was."""
+        """The result, stored as the input was. Where nothing changes, it is the input itself."""
         if not scene.haze.level.any():
-            return scene.pixels.copy()
+            return scene.pixels
         result = np.empty(scene.pixels.shape, scene.pixels.dtype)
 
         def restore(tile: _Tile) -> None:
@@ -68,10 +68,14 @@ class Engine:
         self._each_tile(scene, restore)
         return result
 
-    def named(self, scene: Scene, names: Iterable[str] = Outputs._fields) -> dict[str, np.ndarray]:
-        """Named outputs as H×W×C float32, in sRGB."""
+    def named(
+        self, scene: Scene, names: Iterable[str] = Outputs._fields, dtype: type = np.float32
+    ) -> dict[str, np.ndarray]:
+        """Named outputs as H×W×C floats, in sRGB."""
         size = scene.pixels.shape[:2]
-        arrays = {name: np.empty((*size, 1 if name == "transmission" else 3), np.float32) for name in names}
+        arrays: dict[str, np.ndarray] = {
+            name: np.empty((*size, 1 if name == "transmission" else 3), dtype) for name in names
+        }
 
         def restore(tile: _Tile) -> None:
             outputs = self.model.restore(tile.hazy, scene.haze, tile.window)

@@ -19,6 +19,15 @@ def file_digest(path: Path) -> str:
         raise DrnError(f"{path}: {cause(error)}") from error
 
 
+def origins_in(folder: Path) -> dict[str, set[tuple[str, str]]]:
+    """By the digest of each result ever written to `folder`: the digests of its recipes and inputs."""
+    text = (folder / NAME).read_text("ascii", "replace") if (folder / NAME).is_file() else ""
+    made: dict[str, set[tuple[str, str]]] = {}
+    for recipe, source, result in re.findall(rf"^{_VERSION} (\w{{64}}) (\w{{64}}) (\w{{64}})$", text, re.MULTILINE):
+        made.setdefault(result, set()).add((recipe, source))
+    return made
+
+
 class Ledger:
     """A line a result: the format's version, then SHA-256 of the recipe, the input and the result."""
 
@@ -26,12 +35,7 @@ class Ledger:
         self._path = folder / NAME
         self._recipe = hashlib.sha256(recipe.encode()).hexdigest()
         self._lock = threading.Lock()
-        text = self._path.read_text("ascii", "replace") if self._path.is_file() else ""
-        self._made: dict[str, set[tuple[str, str]]] = {}
-        for made_by, source, result in re.findall(
-            rf"^{_VERSION} (\w{{64}}) (\w{{64}}) (\w{{64}})$", text, re.MULTILINE
-        ):
-            self._made.setdefault(result, set()).add((made_by, source))
+        self._made = origins_in(folder)
 
     def require_match(self, source: str, target: Path) -> None:
         """Raise unless `target` is what this recipe made of the input with the digest `source`."""

@@ -10,6 +10,7 @@ from drncli.model.sampling import Window, resize, whole
 from drncli.physics.scattering import keep_range, unscatter
 
 Array = TypeVar("Array")
+_LONGEST_VIEW = 4096  # Reducing a side takes memory in proportion to its two lengths.
 
 
 class Haze(NamedTuple):
@@ -86,6 +87,6 @@ def greyed(result: Tensor, hazy: Tensor) -> Tensor:
 
 
 def at_most(pixels: int, height: int, width: int) -> tuple[int, int]:
-    """The size, reduced in proportion if it has more than `pixels`."""
-    scale = min(1.0, math.sqrt(pixels / (height * width)))
+    """The size, reduced in proportion if it has more than `pixels`, or is very long."""
+    scale = min(1.0, math.sqrt(pixels / (height * width)), _LONGEST_VIEW / max(height, width))
     return max(1, round(height * scale)), max(1, round(width * scale))

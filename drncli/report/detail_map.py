@@ -11,30 +11,25 @@ from drncli.files.atomic import atomic_path
 from drncli.images.plain import write_array
 from drncli.inference.engine import Engine, Scene
 from drncli.model.base import Outputs
-from drncli.report.pictures import PANEL_SIDE, as_panel, labelled_sheet, visible_detail
+from drncli.report.pictures import as_picture, labelled_sheet, visible_detail
+
+_PANEL_SIDE = 800
 
 
 def write_map(engine: Engine, scene: Scene, target: Path) -> None:
-    write_array(visible_detail(engine.named(scene, ["detail"])["detail"])[0], target)
+    write_array(visible_detail(engine.named(scene, ["detail"], np.float16)["detail"])[0], target)
 
 
 def write_sheet(engine: Engine, scene: Scene, target: Path) -> None:
-    def panel(name: str, scene: Scene = scene) -> np.ndarray:  # One at a time bounds the memory.
-        return as_panel(engine.named(scene, [name])[name])
-
-    untouched = replace(scene, haze=scene.haze._replace(level=scene.haze.level * 0))
-    detail, reach = visible_detail(fitted(engine.named(scene, ["detail"])["detail"], PANEL_SIDE))
+    """The whole photo's estimate, applied to a copy of the size of a panel."""
+    small = replace(scene, pixels=np.atleast_3d(fitted(scene.pixels, _PANEL_SIDE)))
+    named = engine.named(small)
+    final, coarse, t, airlight = (as_picture(named[name]) for name in Outputs._fields[:4])
+    hazy = as_picture(small.space.decode(small.pixels)[0].permute(1, 2, 0).cpu().numpy())
+    detail, reach = visible_detail(named["detail"])
     rows = [
-        {
-            "Input": panel("final", untouched),
-            "Transmission t": panel("transmission"),
-            "Airlight A": panel("airlight"),
-        },
-        {
-            "Coarse (Eq. 2)": panel("coarse"),
-            f"Detail (white is +{reach:.2g})": detail,
-            "Final": panel("final"),
-        },
+        {"Input": hazy, "Transmission t": t, "Airlight A": airlight},
+        {"Coarse (Eq. 2)": coarse, f"Detail (white is +{reach:.2g})": detail, "Final": final},
     ]
     write_array(labelled_sheet(rows), target)
 

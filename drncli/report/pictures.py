@@ -5,9 +5,6 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from drncli.data.example import fitted
-
-PANEL_SIDE = 800
 _CAPTION, _GAP = 30, 6
 
 
@@ -16,7 +13,7 @@ def visible_detail(detail: np.ndarray) -> tuple[np.ndarray, float]:
 
     The map's own level is taken out, and the strongest 1% of it saturates.
     """
-    sample = detail.reshape(-1, 3)[:: max(1, detail.size // 3_000_000) | 1]
+    sample = detail.reshape(-1, 3)[:: max(1, detail.size // 3_000_000) | 1].astype(np.float32)
     level = np.median(sample, axis=0)
     reach = float(np.percentile(np.abs(sample - level), 99)) or float(np.abs(sample - level).max()) or 1.0
     picture = np.empty(detail.shape, np.uint8)
@@ -25,10 +22,9 @@ def visible_detail(detail: np.ndarray) -> tuple[np.ndarray, float]:
     return picture, reach
 
 
-def as_panel(values: np.ndarray) -> np.ndarray:
-    """H×W×C floats from 0 to 1, as RGB uint8 no larger than a panel."""
-    small = np.atleast_3d(fitted(values, PANEL_SIDE))
-    return (np.broadcast_to(small, (*small.shape[:2], 3)).clip(0, 1) * 255 + 0.5).astype(np.uint8)
+def as_picture(values: np.ndarray) -> np.ndarray:
+    """H×W×C floats from 0 to 1, as RGB uint8."""
+    return (np.broadcast_to(values, (*values.shape[:2], 3)).clip(0, 1) * 255 + 0.5).astype(np.uint8)
 
 
 def labelled_sheet(rows: Sequence[Mapping[str, np.ndarray]]) -> np.ndarray:

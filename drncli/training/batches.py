@@ -34,9 +34,10 @@ class _Batches(Dataset[Sample[Tensor] | DrnError]):
             return error  # Raised in a worker, it would come back with a traceback in its message.
 
     def _draw(self, step: int, slot: int) -> Sample[np.ndarray]:
-        choice = np.random.default_rng([self.seed, step, slot // self.reuse, 1])
-        source = self.sources[choice.choice(len(self.sources), p=self.shares)]
-        return source.draw(choice, np.random.default_rng([self.seed, step, slot, 0]), self.shape)
+        group = [self.seed, step, slot // self.reuse]
+        source = self.sources[np.random.default_rng([*group, 1]).choice(len(self.sources), p=self.shares)]
+        rng = np.random.default_rng([self.seed, step, slot, 0])
+        return source.draw(np.random.default_rng([*group, 2]) if self.reuse > 1 else rng, rng, self.shape)
 
 
 def _start_worker(_: int) -> None:
@@ -50,6 +51,7 @@ def batches(
 ) -> Generator[Sample[Tensor], None, None]:
     """This process's share of each batch from step `start` on, on its device."""
     device = processes.device
+    cv2.setNumThreads(0)  # before forking: a child would wait for threads that it does not have
     loader = DataLoader(
         _Batches(sources, config, processes),
         batch_size=None,

@@ -65,6 +65,11 @@ def add_video(
     codec = next((name for name in (own, *others) if _encodes(output, name, pixels)), None)
     if codec is None:
         raise Unusable(f"no encoder here writes its pixel format, {pixels}, into {output.format.name}")
+    stretched = video.sample_aspect_ratio not in (None, 0, 1)
+    if stretched and output.format.name in ("webm", "matroska") and codec not in ("h264", "hevc"):
+        raise Unusable(
+            f"its pixels are not square ({video.sample_aspect_ratio}), which drn cannot keep in {codec} here"
+        )
     encoder, factor, options = _ENCODERS[codec]
     if factor is not None:
         change = ((quality or _DEFAULT_QUALITY) - _DEFAULT_QUALITY) / 3

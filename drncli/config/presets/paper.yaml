@@ -15,4 +15,5 @@ train:
   crop: 256
   optimizer: adam
   lr: 0.0001
+  validation_images: 32
   validate_every: 1750

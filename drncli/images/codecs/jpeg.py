@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import re
 import struct
 from dataclasses import replace
 from functools import cache
@@ -22,6 +23,7 @@ _LEAST_QUALITY = 90
 _EXTENSION = b"http://ns.adobe.com/xmp/extension/\0"
 _IPTC = 0x0404
 _SEGMENT = 65400
+_MARKER, _START_OF_SCAN = re.compile(rb"\xff[\xc0-\xcf\xda-\xfe]"), 0xDA
 
 
 def read(path: Path) -> Photo:
@@ -31,7 +33,7 @@ def read(path: Path) -> Photo:
         scan = file.tell()
         file.seek(0)
         data = file.read()
-    if data.find(b"\xff\xd9", scan) < 0:
+    if (end := data.find(b"\xff\xd9", scan)) < 0:
         raise Unusable("truncated JPEG: the data ends before the image does")
     notes = _notes(header, data)
     if header.mode == "CMYK":
@@ -51,7 +53,22 @@ def read(path: Path) -> Photo:
         subsampling=max(0, get_sampling(header)),
         progressive="progressive" in header.info,
     )
-    return Photo(pixels, Format.JPEG, None, metadata, storage, notes)
+    # Only YCbCr or grey means the same under the JFIF header that `write` gives it.
+    plain = header.mode != "CMYK" and header.info.get("adobe_transform") != 0 and header.layer[0][0] == 1
+    coded = b"".join(_parts(data[: end + 2])[1]) if plain else None
+    return Photo(pixels, Format.JPEG, None, metadata, storage, notes, coded)
+
+
+def _parts(data: bytes) -> tuple[list[bytes], list[bytes]]:
+    """A JPEG's segments of metadata, and those that code its pixels."""
+    metadata: list[bytes] = []
+    coding: list[bytes] = []
+    at = 2
+    while (found := _MARKER.search(data, at)) and data[found.start() + 1] != _START_OF_SCAN:
+        start = found.start()
+        at = start + 2 + int.from_bytes(data[start + 2 : start + 4])
+        (metadata if data[start + 1] >= 0xE0 else coding).append(data[start:at])
+    return metadata, [*coding, data[at:]]
 
 
 def _notes(header: JpegImageFile, data: bytes) -> tuple[str, ...]:
@@ -91,7 +108,8 @@ def write(photo: Photo, path: Path) -> None:
         for start in range(0, len(extension), _SEGMENT):
             place = struct.pack(">II", len(extension), start)
             extra += _segment(0xE1, _EXTENSION + digest + place + extension[start : start + _SEGMENT])
-    pillow.to_pillow(replace(photo, alpha=None)).save(
+    pixels = photo.pixels[:1, :1] if photo.coded else photo.pixels  # Then Pillow writes only the metadata.
+    pillow.to_pillow(Photo(pixels, Format.JPEG)).save(
         path,
         "JPEG",
         quality=storage.quality,
@@ -101,6 +119,8 @@ def write(photo: Photo, path: Path) -> None:
         extra=extra,
         **pillow.save_options(metadata),
     )
+    if photo.coded:
+        path.write_bytes(b"".join([b"\xff\xd8", *_parts(path.read_bytes())[0], photo.coded]))
 
 
 def _segment(marker: int, content: bytes) -> bytes:

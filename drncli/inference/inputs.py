@@ -1,0 +1,74 @@
+"""From the files, folders and globs that a user typed to the photos and videos that they mean."""
+
+import glob
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import Path
+
+from drncli.errors import DrnError
+from drncli.files.finding import IMAGE_SUFFIXES, RAW_SUFFIXES, VIDEO_SUFFIXES, identity, is_stray, walk
+from drncli.images.formats import Format, sniff
+
+# Pictures that drn cannot read: in a folder they are reported, where a sidecar would be passed over.
+_OTHER_MEDIA = {".gif", ".jxl", ".jp2", ".psd", ".exr", ".hdr", ".ppm", ".pgm", ".tga", ".avi", ".mts", ".mpg", ".wmv"}
+_MEDIA = IMAGE_SUFFIXES | RAW_SUFFIXES | VIDEO_SUFFIXES | _OTHER_MEDIA
+# The last three are cameras' previews, which hold real JPEG or MP4.
+_SIDECARS = {".xmp", ".aae", ".pp3", ".dop", ".srt", ".db", ".ini", ".thm", ".lrv", ".lrf"}
+
+
+@dataclass(frozen=True)
+class Input:
+    path: Path
+    name: Path  # below the output folder
+    format: Format | None
+
+
+def gather(arguments: Sequence[str], output: Path, faults: list[DrnError]) -> list[Input]:
+    """Each input once. An argument that gives none adds to `faults`."""
+    paths = [Path(argument).expanduser() if argument.startswith("~/") else Path(argument) for argument in arguments]
+    folders = [path for path in paths if os.path.isdir(path)]  # noqa: PTH112 (this one never raises)
+    several = len({identity(folder) for folder in folders} - {identity(output)}) > 1
+    found: dict[Path, Input] = {}
+    for path in paths:
+        if path in folders:
+            prefix = Path(path.resolve().name if several else "")
+            matches = list(_media(walk(path, [output], faults), path, prefix))
+        elif not os.path.lexists(path):
+            matches = list(_globbed(path, output, faults))
+        elif len(paths) > 1 and path.suffix.lower() in _SIDECARS:  # from a shell's `photos/*`
+            continue
+        else:
+            matches = [Input(path, Path(path.name), _format_of(path))]
+        if not matches and (len(paths) == 1 or identity(path) != identity(output) or not path.exists()):
+            faults.append(
+                DrnError(f"{path}: {'no photo or video in it' if path in folders else 'no such file or folder'}")
+            )
+        for match in matches:
+            found.setdefault(match.path.parent.resolve() / match.path.name, match)
+    return list(found.values())
+
+
+def _globbed(pattern: Path, output: Path, faults: list[DrnError]) -> Iterator[Input]:
+    base, results = Path(*takewhile(lambda part: not glob.has_magic(part), pattern.parts)), output.resolve()
+    nested = base.resolve() in results.parents
+    for name in sorted(glob.glob(str(pattern), recursive=True)):  # noqa: PTH207 (it may be absolute)
+        match = Path(name)
+        stray = any(part != ".." and is_stray(part) for part in match.relative_to(base).parts)
+        if not stray and not (nested and match.resolve().is_relative_to(results)):
+            yield from _media(walk(match, [output], faults) if match.is_dir() else [match], base, Path())
+
+
+def _media(paths: Iterable[Path], base: Path, prefix: Path) -> Iterator[Input]:
+    for path in paths:
+        suffix = path.suffix.lower()
+        if suffix not in _SIDECARS and ((kind := _format_of(path)) or suffix in _MEDIA):
+            yield Input(path, prefix.joinpath(*(part for part in path.relative_to(base).parts if part != "..")), kind)
+
+
+def _format_of(path: Path) -> Format | None:
+    try:
+        return sniff(path)
+    except DrnError:
+        return None  # Its job will name the cause.
