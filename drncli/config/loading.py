@@ -76,7 +76,10 @@ def _read(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
     own_kind = "paper" if is_paper else "default"
     if path == PRESETS / f"{own_kind}.yaml":
         return tree
-    parent = _locate(str(tree.pop("extends", own_kind)), path.parent)
+    try:
+        parent = _locate(str(tree.pop("extends", own_kind)), path.parent)
+    except UsageError as error:
+        raise DrnError(f"{path}: extends {error}") from error
     return _merged(_read(parent, (*children, path.resolve())), tree)
 
 

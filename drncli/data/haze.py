@@ -51,14 +51,13 @@ def add_haze(view: View, kind: str, rng: Generator) -> Example:
         t = ((hazy - light) * span + 1e-3 * t).sum(0, keepdims=True) / (span**2 + 1e-3).sum(0, keepdims=True)
     certainty = np.minimum(t / air.recoverable, 1)
     if air.hides_sky:
-        glow = _clouds(view, rng, 4) * rng.uniform(0, 0.03) + (view.clear.mean(0) - 0.7) * rng.uniform(0, 0.2)
-        sky = light * ((1 + glow * _tint(rng, 0.3)) * _tint(rng, 0.008)).astype(np.float32)
-        hazy = (hazy + (sky - hazy) * view.sky).clip(0, 1)
-        certainty = certainty * (1 - view.sky)
+        where = _skyline(view, rng)
+        hazy = (hazy + (light * _sky_shading(view, rng) - hazy) * where).clip(0, 1)
+        certainty = certainty * (1 - where)
     # Where nothing of the scene is left, any t is right, and a high one amplifies less noise.
     lost = certainty < 0.2
     t = np.where(lost, np.float32(_SKY_TRANSMISSION), t.clip(air.recoverable, 1))
-    return Example(hazy, hazy + (air.scene - hazy) * certainty, t, light, np.where(lost, 0.1, certainty))
+    return Example(hazy, hazy + (air.scene - hazy) * certainty, t, light, np.where(lost, 0.2, certainty))
 
 
 def photographed(hazy: np.ndarray, rng: Generator, severity: float = 1.0) -> np.ndarray:
@@ -178,6 +177,25 @@ def _receding(view: View, rng: Generator, clear_foreground: float = 0.25) -> np.
         depth = depth * crowding / (1 + crowding - depth) * np.exp(_clouds(view, rng, 4) * 0.15)
     nearest = rng.uniform(-0.15, 0.03) if rng.random() < clear_foreground else rng.uniform(0, 0.75) ** 2
     return np.maximum(nearest + (1 - nearest) * depth, 0)
+
+
+def _skyline(view: View, rng: Generator) -> np.ndarray:
+    """The sky mask, at times widened by cutting a city's outline: hazy photos show more sky than most."""
+    if view.measured or view.span < 1 or rng.random() < 0.6:
+        return view.sky
+    height, width = view.depth.shape
+    horizon, towers = rng.uniform(0.25, 0.7), rng.integers(3, 25)
+    heights = rng.random(towers) ** 2 * rng.uniform(0.1, 0.9) * (rng.random(towers) < 0.7)
+    which = np.searchsorted(np.sort(rng.random(towers - 1)), np.linspace(0, 1, width))
+    above = np.linspace(0, 1, height)[:, None] < horizon * (1 - heights[which])
+    return np.maximum(view.sky, cv2.GaussianBlur(above.astype(np.float32), (3, 3), 0.5))
+
+
+def _sky_shading(view: View, rng: Generator) -> np.ndarray:
+    """The sky over the airlight: clouds, glare and drifts of colour, none of which is haze to remove."""
+    glow = _clouds(view, rng, 3) * rng.uniform(0, 0.06) + _clouds(view, rng, 8) * rng.uniform(0, 0.012)
+    glow += (view.clear.mean(0) - 0.7) * view.sky * rng.uniform(0, 0.2)
+    return ((1 + glow * _tint(rng, 0.3) + _stains(view, rng, 0.012)) * _tint(rng, 0.008)).astype(np.float32)
 
 
 def _clouds(view: View, rng: Generator, cells: int) -> np.ndarray:

@@ -82,8 +82,8 @@ class SyntheticSource:
         # The maps are smooth, and averaging them by area would cost as much as the haze does.
         small = scene.view(lambda part: resized(part[box], *size) if part.ndim == 3 else cv2.resize(part[box], size))
         whole = add_haze(_varied(small, rng), kind, rng)
-        # Reducing a photo to a thumbnail averages most of its noise and blocks away.
-        whole = replace(whole, hazy=as_stored(whole, kind, rng, severity=0.3))
+        # Reducing a photo to a thumbnail averages most of its noise and blocks away, unless it was small.
+        whole = replace(whole, hazy=as_stored(whole, kind, rng, severity=0.3 if rng.random() < 0.8 else 0.9))
         return with_scene(patch(_with_enlarged_t(crop, rng), places, places), whole)
 
     def validation(self, count: int) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
