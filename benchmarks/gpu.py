@@ -1,7 +1,7 @@
 """The jobs that need a GPU, most valuable first. Run a job again to go on where its time ran out.
 
-The data root holds `nyu`, `outdoor`, `real` and SOTS. With no network, name local ImageNet weights:
---set train.vgg=FILE --set train.backbone=FILE.
+The data root holds `nyu`, `outdoor`, `real` and SOTS. With no network, pass --set train.vgg=FILE:
+a file with VGG16's `features.0`, 2, 5 and 7, which are 1 MB, is enough.
 """
 
 import argparse
@@ -77,9 +77,10 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, default=8, help="of training, for each job")
     parser.add_argument("--steps", type=int, help="in place of each job's full schedule")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
+    parser.add_argument("--quick", action="store_true", help="only check that the first job runs")
     arguments = parser.parse_args()
     print("On", torch.cuda.get_device_name() if torch.cuda.is_available() else "no CUDA device", flush=True)
-    for name in arguments.jobs:
+    for name in arguments.jobs[: 1 if arguments.quick else None]:
         getattr(Jobs(arguments), name)()
 
 

@@ -15,6 +15,7 @@ from drncli.report.pictures import labelled_sheet
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-o", "--output", type=Path, default="out")
+    parser.add_argument("--quick", action="store_true", help="it always is")
     folder, dehazer, rng = parser.parse_args().output, Dehazer(), np.random.default_rng(0)
     write_array(hazed(data.rocket(), 1.1), folder / "hazy.jpg")
     hazy = read_rgb(folder / "hazy.jpg")

@@ -13,8 +13,7 @@ import numpy as np
 from common import DRN, clear_photo, hazed, measured, noisy, print_table
 from PIL import Image
 
-from drncli import Dehazer
-from drncli.cli.process import tune_for_tiles
+from drncli.cli.process import cores, open_dehazer
 from drncli.images.icc import from_cicp
 
 # A name, width, height, count and ICC profile.
@@ -77,8 +76,7 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="only check that it runs")
     arguments = parser.parse_args()
     repeats, names = 1 if arguments.quick else arguments.repeats, (arguments.model, "dcp")
-    workers = tune_for_tiles()
-    models = [Dehazer(name, workers=workers) for name in names]
+    models = [open_dehazer(name) for name in names]
     commands, alone = [], []
     with tempfile.TemporaryDirectory() as temporary:
         scratch = Path(temporary)
@@ -97,7 +95,7 @@ def main() -> None:
                     [label, f"{prior:.3f}", f"{ours:.3f}", f"{ours / codec:.1f}", f"{ours / prior:.2f}", graph]
                 )
     header = ["JPEGs", "Pillow (s)", "dcp (s)", "drn (s)", "drn ÷ Pillow", "drn ÷ dcp", "Peak (GB)"]
-    print_table(f"Whole commands, on {workers} cores and {models[0].device}", header, commands)
+    print_table(f"Whole commands, on {cores()} cores and {models[0].device}", header, commands)
     print_table("The model alone", ["Array", "dcp (s)", "drn (s)", "drn ÷ Pillow", "drn ÷ dcp", "ONNX (s)"], alone)
     for label, command in (
         ("drn --help", [*DRN, "--help"]),

@@ -11,8 +11,7 @@ import av
 import numpy as np
 from common import DRN, clear_photo, hazed, measured, noisy, print_table
 
-from drncli import Dehazer
-from drncli.cli.process import tune_for_tiles
+from drncli.cli.process import open_dehazer
 from drncli.images.writing import Encoding
 from drncli.inference.settings import Settings
 from drncli.video.transcoding import dehaze_video, transcode
@@ -44,7 +43,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="only check that it runs")
     quick = parser.parse_args().quick
-    dehazer, steadiness, speeds = Dehazer(workers=tune_for_tiles()), [], []
+    dehazer, steadiness, speeds = open_dehazer("default"), [], []
     with tempfile.TemporaryDirectory() as scratch:
         source, target = Path(scratch, "in.mp4"), Path(scratch, "out.mp4")
 

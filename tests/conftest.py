@@ -27,6 +27,7 @@ def drn(capsys, monkeypatch, tmp_path):
         monkeypatch.setattr(sys, "argv", ["drn", *map(str, arguments)])
         with pytest.raises(SystemExit) as stop:
             main()
+        torch.set_num_threads(1)
         out, err = capsys.readouterr()
         assert stop.value.code == status, err
         return SimpleNamespace(out=out, err=err)

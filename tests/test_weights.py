@@ -1,11 +1,15 @@
 import json
 import os
+from pathlib import Path
 
 import pytest
 import torch
+from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file, save_file
 
 from drncli.errors import DrnError
+from drncli.model.backbone import Backbone
+from drncli.weights.pretrained import MOBILENET, load_pretrained
 from drncli.weights.store import SHIPPED, load_weights
 
 
@@ -43,3 +47,10 @@ def test_bad_weights_are_named_and_never_run(tmp_path, monkeypatch, make, cause)
     with pytest.raises(DrnError, match=f"theirs.safetensors.*{cause}"):
         load_weights(path)
     assert not (tmp_path / "sprung").exists()
+
+
+@torch.no_grad()
+def test_the_shipped_backbone_is_still_the_imagenet_one(vgg):  # `vgg` skips where the hub is out of reach
+    published, shipped = Backbone(), load_weights("default").model.estimator.backbone
+    load_pretrained(MOBILENET, Path(hf_hub_download(MOBILENET, "model.safetensors")), published.take)
+    torch.testing.assert_close(shipped.state_dict(), published.state_dict(), rtol=1e-3, atol=1e-6)

@@ -36,6 +36,7 @@ def ablate(
     from drncli.evaluation.methods import model_method
     from drncli.evaluation.scoring import evaluate
     from drncli.files.atomic import write_text
+    from drncli.inference.dehazer import Dehazer
     from drncli.metrics.reference import Protocol
     from drncli.report.tables import Table, as_markdown, facts
     from drncli.training.ablation import spread_rows, trials
@@ -51,7 +52,7 @@ def ablate(
         folder, config, origin = request.new_or_unchanged(trial.folder)
         run_training(folder, config, origin, device, None)
         with progress("Scoring", len(cases.cases)) as advance:
-            evaluation = evaluate(cases, [model_method(str(folder.last), device)], Protocol.WANG, 1, advance)
+            evaluation = evaluate(cases, [model_method(Dehazer(folder.last, device))], Protocol.WANG, 1, advance)
         psnr, ssim, _ = evaluation.scores[:, 1].mean(0)
         say(f"{trial.folder.name}: {psnr:.2f} dB, SSIM {ssim:.4f}")
         scores.setdefault(trial.variant, []).append((psnr, ssim))

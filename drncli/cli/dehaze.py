@@ -46,7 +46,7 @@ def dehaze(
     Example:
       drn dehaze photos/*.jpg -o out/
     """
-    from drncli.cli.process import tune_for_tiles
+    from drncli.cli.process import open_dehazer
     from drncli.images.formats import Format
     from drncli.inference.plan import plan
     from drncli.inference.settings import Settings
@@ -63,12 +63,11 @@ def dehaze(
             say("Error: there is no photo or video among the inputs.")
         raise typer.Exit(1)
 
-    workers = tune_for_tiles()
+    dehazer = open_dehazer(model, device)
     from drncli.images.writing import Encoding
     from drncli.inference.batch import Batch
-    from drncli.inference.dehazer import Dehazer
 
-    dehazer, encoding = Dehazer(model, device, workers=workers), Encoding(kind, quality, strip_metadata)
+    encoding = Encoding(kind, quality, strip_metadata)
     counts = Counter(failed=len(faults))
     has_video = any(job.format is Format.VIDEO for job in jobs)
     with progress("Files and frames" if has_video else "Dehazing", None if has_video else len(jobs)) as advance:
@@ -79,7 +78,7 @@ def dehaze(
             return dehaze_video(dehazer, source, target, settings, encoding, stop, advance)
 
         batch = Batch(dehazer, output, settings, encoding, overwrite, write_video)
-        with closing(batch.run(jobs, at_once=workers + 1)) as outcomes:
+        with closing(batch.run(jobs, at_once=dehazer.workers + 1)) as outcomes:
             for outcome in outcomes:
                 counts[outcome.status] += 1
                 _tell(outcome, as_json)

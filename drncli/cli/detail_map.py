@@ -33,7 +33,7 @@ def detail_map(
       drn detail-map photos/street.jpg
       drn detail-map photos/street.jpg --sheet
     """
-    from drncli.cli.process import tune_for_tiles
+    from drncli.cli.process import open_dehazer
     from drncli.files.finding import identity
     from drncli.images.formats import Format
     from drncli.images.photo import Unusable
@@ -54,11 +54,9 @@ def detail_map(
         raise DrnError(f"{target} exists: pass --overwrite to replace it")
     photo = read_photo(image)
 
-    workers = tune_for_tiles()
-    from drncli.inference.dehazer import Dehazer
+    dehazer = open_dehazer(model, device)
     from drncli.report.detail_map import write_arrays, write_map, write_sheet
 
-    dehazer = Dehazer(model, device, workers=workers)
     if not (dehazer.model.has_detail or sheet or arrays):
         raise UsageError(f"{model} has no detail-recovery network, so no detail map: try --sheet")
     try:

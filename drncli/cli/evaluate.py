@@ -49,7 +49,7 @@ def evaluate(
       drn evaluate --split sots-outdoor
       drn evaluate --split sots-indoor --model default --model dcp --report report.html
     """
-    from drncli.cli.process import cores, tune_for_tiles
+    from drncli.cli.process import cores, open_dehazer
     from drncli.evaluation import scoring
     from drncli.evaluation.cases import folder_split, named_split
     from drncli.evaluation.methods import model_method, predictions_method
@@ -67,8 +67,7 @@ def evaluate(
     cases = (folder_split(hazy, clear) if hazy else named_split(str(split), data_root)).limited(limit)
     given = [predictions_method(folder, cases) for folder in predictions or []]
     names = models or ([] if given else ["default"])
-    workers = tune_for_tiles() if names else 1
-    methods = [*(model_method(name, device, workers) for name in names), *given]
+    methods = [*(model_method(open_dehazer(name, device)) for name in names), *given]
     with progress("Scoring", len(cases.cases)) as advance:
         evaluation = scoring.evaluate(cases, methods, Protocol(protocol), min(cores(), 2), advance)
 

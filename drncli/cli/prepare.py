@@ -35,9 +35,9 @@ def prepare(
     Example:
       drn prepare nyu_depth_v2_labeled.mat -o data
     """
-    from drncli.cli.process import tune_for_tiles
+    from drncli.cli.process import tune_for_threads
 
-    threads = tune_for_tiles()
+    threads = tune_for_threads()
     from drncli.inference.devices import pick_device
     from drncli.prepare import make_set, plan_sets
 

@@ -7,8 +7,13 @@ import platform
 import signal
 import sys
 import warnings
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from drncli.inference.dehazer import Dehazer
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_MOST_THREADS = 8  # Each holds a tile in memory, and more would mostly wait for the interpreter.
 
 
 def cores() -> int:
@@ -32,12 +37,24 @@ def tune() -> None:
     gc.enable()
 
 
-def tune_for_tiles() -> int:
-    """One thread a tile beats all threads on each tile. Returns how many to work on at once."""
+def tune_for_threads() -> int:
+    """Give each thread one core, which beats all cores on each operation. Returns how many threads to use."""
     tune()
     import cv2
     import torch
 
     torch.set_num_threads(1)
     cv2.setNumThreads(0)
-    return min(cores(), 16)
+    return min(cores(), _MOST_THREADS)
+
+
+def open_dehazer(model: str, device: str = "auto") -> "Dehazer":
+    workers = tune_for_threads()
+    import torch
+
+    from drncli.inference.dehazer import Dehazer
+
+    dehazer = Dehazer(model, device, workers=workers)
+    if dehazer.model.heavy:  # It takes one tile at a time.
+        torch.set_num_threads(cores())
+    return dehazer

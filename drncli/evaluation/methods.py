@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from drncli.errors import DrnError, some
 from drncli.evaluation.cases import Case, Split
 from drncli.files.finding import images_in
 from drncli.images.plain import read_rgb
+
+if TYPE_CHECKING:  # Scoring predictions alone needs no torch.
+    from drncli.inference.dehazer import Dehazer
 
 
 @dataclass(frozen=True)
@@ -24,11 +28,8 @@ class Method:
 INPUT = Method("input", lambda _, hazy: hazy)
 
 
-def model_method(name: str, device: str, workers: int = 1) -> Method:
-    from drncli.inference.dehazer import Dehazer  # Scoring predictions alone needs no torch.
-
-    dehazer = Dehazer(name, device, workers=workers)
-    return Method(name, lambda _, hazy: dehazer(hazy), dehazer.weights.sha256)
+def model_method(dehazer: "Dehazer") -> Method:
+    return Method(dehazer.weights.name, lambda _, hazy: dehazer(hazy), dehazer.weights.sha256)
 
 
 def predictions_method(folder: Path, split: Split) -> Method:

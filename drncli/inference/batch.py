@@ -109,7 +109,7 @@ class Batch:
 
     @contextmanager
     def _memory_for(self, job: Job) -> Iterator[None]:
-        pixels = max(stated_pixels(job.source) or _PIXELS_AT_ONCE, self._dehazer.model.working_pixels)
+        pixels = _PIXELS_AT_ONCE if self._dehazer.model.heavy else stated_pixels(job.source) or _PIXELS_AT_ONCE
         with self._room:
             self._room.wait_for(lambda: not self._pixels or self._pixels + pixels <= _PIXELS_AT_ONCE)
             self._pixels += pixels

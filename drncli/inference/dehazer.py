@@ -56,7 +56,8 @@ class Dehazer:
         self.model = self.weights.model.to(self.device)
         if has_fast_bfloat16(self.device):
             self.model.reduce_precision()
-        self.engine = Engine(self.model, self.device, workers if self.device.type == "cpu" else 1, tile)
+        self.workers = workers if self.device.type == "cpu" and not self.model.heavy else 1
+        self.engine = Engine(self.model, self.device, self.workers, tile)
 
     @overload
     def __call__(self, image: np.ndarray, *, strength: float = 1, airlight: Airlight = None) -> np.ndarray: ...

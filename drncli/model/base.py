@@ -37,7 +37,7 @@ class Model(nn.Module):
     margin = 0  # `restore` reads no farther than this from a pixel
     alignment = 1  # and gives the same result for tiles that start on multiples of this.
     has_detail = False
-    working_pixels = 0  # What `estimate` needs in memory, as the pixels of a photo that would fill it.
+    heavy = False  # Whether one image or tile takes so much memory that it must be worked on alone.
 
     def view_size(self, height: int, width: int) -> tuple[int, int]:
         """The size at which `estimate` wants an image of this size."""

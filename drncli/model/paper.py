@@ -34,7 +34,7 @@ class Drn(nn.Module):
 class PaperNet(Model):
     margin = 64
     alignment = 32
-    working_pixels = 100_000_000
+    heavy = True
 
     def __init__(self, config: PaperModel) -> None:
         super().__init__()

@@ -1,5 +1,7 @@
 """The paper's five losses, and how each model's outputs meet them."""
 
+from pathlib import Path
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -11,7 +13,7 @@ from drncli.model.base import Haze, Outputs
 from drncli.model.default import DefaultNet
 from drncli.model.sampling import Window, whole
 from drncli.physics.scattering import scatter, unscatter
-from drncli.weights.pretrained import VGG16, load_pretrained
+from drncli.weights.pretrained import VGG16, download_vgg16, load_pretrained
 from drncli.weights.store import Network
 
 
@@ -23,7 +25,8 @@ class PerceptualLoss(nn.Module):
         from torchvision.models.vgg import cfgs, make_layers  # Seconds to import, and only needed here.
 
         self.features = make_layers(cfgs["D"][:5]).requires_grad_(False)
-        load_pretrained(VGG16, local, lambda state: self.load_state_dict({k: state[k] for k in self.state_dict()}))
+        path = Path(local) if local else download_vgg16()
+        load_pretrained(VGG16, path, lambda state: self.load_state_dict({k: state[k] for k in self.state_dict()}))
 
     def forward(self, result: Tensor, truth: Tensor) -> Tensor:
         result, truth = imagenet_scaled(result), imagenet_scaled(truth)

@@ -72,6 +72,9 @@ def _starting_network(config: Config, init: str | None) -> Network:
             raise UsageError(f"--init {init} is another model than the config's: it has {network.config}")
         return network
     network = build(config.model)
-    if isinstance(network, DefaultNet) and network.estimator.backbone is not None:
-        load_pretrained(MOBILENET, config.train.backbone, network.estimator.backbone.take)
+    if isinstance(network, DefaultNet) and (backbone := network.estimator.backbone) is not None:
+        if config.train.backbone:
+            load_pretrained(MOBILENET, Path(config.train.backbone), backbone.take)
+        else:  # Being frozen, the shipped model's copy is still the ImageNet one, and needs no download.
+            backbone.load_state_dict(load_network("default").get_submodule("estimator.backbone").state_dict())
     return network

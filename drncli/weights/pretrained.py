@@ -3,7 +3,6 @@
 import pickle
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import NamedTuple
 
 import torch
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
@@ -13,31 +12,25 @@ from torch import Tensor
 
 from drncli.errors import DrnError, cause
 
-
-class Pretrained(NamedTuple):
-    repository: str  # at huggingface.co
-    key: str  # the config key that names a local copy
+# Their names at huggingface.co.
+VGG16, MOBILENET = "timm/vgg16.tv_in1k", "timm/mobilenetv3_small_100.lamb_in1k"
 
 
-VGG16 = Pretrained("timm/vgg16.tv_in1k", "train.vgg")
-MOBILENET = Pretrained("timm/mobilenetv3_small_100.lamb_in1k", "train.backbone")
-
-
-def load_pretrained(which: Pretrained, local: str | None, take: Callable[[Mapping[str, Tensor]], object]) -> None:
-    """Hand `take` the tensors of the file `local`, or else those of the published copy."""
-    path = Path(local).expanduser() if local else _downloaded(which)
+def load_pretrained(name: str, path: Path, take: Callable[[Mapping[str, Tensor]], object]) -> None:
+    """Hand `take` the tensors in `path`, which should be a copy of `name`."""
+    path = path.expanduser()
     try:
         take(torch.load(path, "cpu", weights_only=True) if path.suffix in (".pth", ".pt") else load_file(path))
     except (OSError, SafetensorError, RuntimeError, KeyError, EOFError, pickle.UnpicklingError) as error:
-        raise DrnError(f"{path}: cannot be read as the weights of {which.repository}: {cause(error)}") from error
+        raise DrnError(f"{path}: cannot be read as the weights of {name}: {cause(error)}") from error
 
 
-def _downloaded(which: Pretrained) -> Path:
-    cached = try_to_load_from_cache(which.repository, "model.safetensors")
+def download_vgg16() -> Path:
+    cached = try_to_load_from_cache(VGG16, "model.safetensors")
     try:
-        return Path(cached if isinstance(cached, str) else hf_hub_download(which.repository, "model.safetensors"))
+        return Path(cached if isinstance(cached, str) else hf_hub_download(VGG16, "model.safetensors"))
     except Exception as error:  # The hub's client raises its HTTP library's errors as well as its own.
         raise DrnError(
-            f"{which.repository} cannot be downloaded from huggingface.co: {cause(error)}\n"
-            f"Fetch its model.safetensors elsewhere and pass --set {which.key}=FILE."
+            f"{VGG16}, which the perceptual loss needs, cannot be downloaded from huggingface.co: {cause(error)}\n"
+            "Fetch its model.safetensors elsewhere and pass --set train.vgg=FILE."
         ) from error

@@ -8,11 +8,12 @@ import numpy as np
 import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
+from drncli.files.finding import RAW_SUFFIXES
 from drncli.images.codecs.tiff_exif import attach_exif, read_exif
 from drncli.images.formats import Format
 from drncli.images.photo import Metadata, Photo, Storage, Unusable, check_single, check_size, rescaled
 
-_XMP, _IPTC, _ICC, _DNG_VERSION = 700, 33723, 34675, 50706
+_XMP, _IPTC, _ICC, _LAYERS, _DNG_VERSION = 700, 33723, 34675, 37724, 50706
 _CHANNELS = {
     PHOTOMETRIC.MINISBLACK: 1,
     PHOTOMETRIC.MINISWHITE: 1,
@@ -30,7 +31,10 @@ def holds_raw(path: Path) -> bool:
     """Whether a file with TIFF's structure holds sensor data. Its first page is then only a preview."""
     with suppress(Exception), tifffile.TiffFile(path) as file:  # `read` names what is wrong with it.
         first = file.pages.first
-        return _DNG_VERSION in first.tags or any(
+        looks_raw = path.suffix.lower() in RAW_SUFFIXES or (first.is_reduced and "SubIFDs" in first.tags)
+        if _DNG_VERSION in first.tags or (looks_raw and "Make" in first.tags):  # even if the rest is cut off
+            return True
+        return any(
             page.keyframe.photometric in (PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW)
             or page.keyframe.compression in _MAKERS_RAW_COMPRESSIONS
             for page in (first, *(first.pages or ()))
@@ -58,7 +62,8 @@ def read(path: Path) -> Photo:
     metadata = Metadata(read_exif(path), xmp, iptc=iptc, icc=profile, dpi=(across, down) if across * down else None)
     compression = page.compression if page.compression in _KEPT else COMPRESSION.ADOBE_DEFLATE
     storage = Storage(compression=compression, planar=page.planarconfig == 2, premultiplied=premultiplied)
-    return Photo(pixels, Format.TIFF, alpha, metadata, storage)
+    notes = ("its Photoshop layers are merged in the result",) if _LAYERS in page.tags else ()
+    return Photo(pixels, Format.TIFF, alpha, metadata, storage, notes)
 
 
 def _bytes_of(file: tifffile.TiffFile, tag: tifffile.TiffTag | None) -> bytes | None:
