@@ -18,8 +18,7 @@ from drncli.config.loading import load_config
 from drncli.data.catalogue import SETS, locate, paired_set
 from drncli.data.example import fitted
 from drncli.data.frames import find_frames
-from drncli.data.samples import split_by_scene
-from drncli.data.synthetic import SyntheticSource
+from drncli.data.synthetic import SyntheticSource, split_frames
 from drncli.files.finding import images_in
 from drncli.images.plain import read_rgb, write_array
 from drncli.metrics.no_reference import clipped_percent
@@ -45,7 +44,7 @@ def validation_cases(root: Path, count: int) -> Iterator[Case]:
     share = config.train.validation_share
     for kind, hazy, clear in SyntheticSource(frames, config.haze, share, 512).validation(count):
         yield f"validation: {kind}", hazy, clear
-    for frame in split_by_scene(frames, lambda frame: frame.name, share)[1][-count:]:
+    for frame in split_frames(frames, share)[1][-count:]:
         yield "validation: clear photos as they are", *[frame.load()[0]] * 2
 
 

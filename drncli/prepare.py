@@ -53,7 +53,7 @@ def plan_sets(
     note: Callable[[str], None],
 ) -> list[PlannedSet]:
     """Choose every frame, A and β. `counts` are the training and test frames, where not the usual ones."""
-    found = find_frames(source)
+    found = find_frames(source, skip=[folder / name for name in ("TrainA", "TestA", "ITS")])
     if not found or found[0].depth is None:
         raise DrnError(
             f"{source}: no frames with depth. Expected NYU Depth V2 (https://cs.nyu.edu/~fergus/datasets/"

@@ -47,8 +47,9 @@ def test_globs_work_without_a_shell(drn, hazy):
     for name in ("in/a.png", "in/deep/b.png", "in/c.jpg", "in/[a].png"):
         save(name, hazy)
     drn("dehaze", "in/**/?.png", "-o", "out")
-    drn("dehaze", "in/[a].png", "-o", "literal")
-    assert (results(), results("literal")) == (["a.png", "deep/b.png"], ["[a].png"])
+    save("trip [2020]/d.png", hazy)
+    drn("dehaze", "in/[a].png", "trip [2020]/*.png", "-o", "literal")
+    assert (results(), results("literal")) == (["a.png", "deep/b.png"], ["[a].png", "d.png"])
 
 
 def test_two_inputs_never_share_an_output(drn, hazy):

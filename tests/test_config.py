@@ -13,6 +13,7 @@ from drncli.errors import DrnError, UsageError
         ("train:\n  steps: yes\n", "'steps'"),
         ("train:\n  lr: .nan\n", "train.lr"),
         ("model:\n  kind: paper\n  pretrained_features: true\n", "model.pretrained_features"),
+        ("haze: off\n", "'haze'"),
         ("version: 2\n", "version"),
         ("extends: mine.yaml\n", "leads back"),
         ("", "mapping"),

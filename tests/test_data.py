@@ -161,7 +161,7 @@ def test_each_kind_of_haze_comes_with_labels_that_explain_it(tmp_path, kind):
     for rng in map(np.random.default_rng, range(6)):
         truth = source.draw(rng, rng, Shape(32, 64)).scene
         again = truth.clear * truth.transmission + truth.airlight * (1 - truth.transmission)
-        assert np.abs(again - truth.hazy).mean() < 0.03
+        assert (np.abs(again - truth.hazy) * truth.transmission_weight).mean() < 0.03
         assert (gap(truth.hazy, truth.clear) < 1e-6) == (kind == "clear")
 
 
@@ -243,3 +243,16 @@ def test_a_folder_of_several_sets_gives_the_right_one_or_asks(tmp_path):
         "test",
     ]
     assert "indoor, outdoor" in find_pairs(tmp_path / "both", for_training=True).faults[0]
+
+
+def test_test_scenes_do_not_come_in_as_clear_photos(tmp_path):
+    write_pairs(tmp_path / "OTS", {**OUTDOOR, "0030_0.8_0.2.jpg": "0030.png"})
+    write_pairs(tmp_path / "SOTS/outdoor", OUTDOOR)
+
+    def opened(data):
+        return sources.open_sources([str(tmp_path / data)], tmp_path, load_config("default"), True, print)
+
+    assert opened("OTS/clear")[0].scenes == 1
+    for data, cause in (("SOTS/outdoor/clear", "nothing to train on"), ("OTS/hazy", "holds hazy images")):
+        with pytest.raises(DrnError, match=cause):
+            opened(data)

@@ -94,3 +94,19 @@ def test_the_page_in_a_real_browser(drn, pairs):
         page.locator("input").first.fill("5")
         assert page.locator(".pair").first.screenshot() != before
         assert (errors, [url for url in requests if not url.startswith("data:")]) == ([], [address])
+
+
+def test_truths_inside_the_hazy_folder_or_the_reverse_are_not_scored_against_themselves(drn):
+    write_pairs("a", {"1.png": "1.png"}, ".", "gt")
+    write_pairs("b", {"1_1.png": "1.png"}, "hazy", ".")
+    for hazy, clear in (("a", "a/gt"), ("b/hazy", "b")):
+        report = json.loads(drn("evaluate", "--hazy", hazy, "--clear", clear, "--json").out)
+        assert report["count"] == 1
+        assert report["input"]["psnr"] < 20
+
+
+def test_a_limit_meets_every_haze_level_and_is_reported(drn):
+    write_pairs("set", {f"{number}_{level}.png": f"{number}.png" for number in range(8) for level in (1, 2)})
+    arguments = ["evaluate", "--split", "set", "--limit", 8]
+    assert {image["name"][-5] for image in json.loads(drn(*arguments, "--json").out)["input"]["images"]} == {"1", "2"}
+    assert "8 images (no official count), picked from the 16" in drn(*arguments).out

@@ -283,3 +283,31 @@ def test_a_jpeg_that_needs_no_change_is_not_compressed_again(drn, hazy, progress
     drn("dehaze", "a.jpg", "-o", "bare", "--strength", 0, "--strip-metadata")
     assert gap(load("out/a.jpg"), load("a.jpg")) == gap(load("bare/a.jpg"), load("a.jpg")) == 0
     assert [b"Maker" in Path(folder, "a.jpg").read_bytes() for folder in ("out", "bare")] == [True, False]
+
+
+def test_a_jpeg_with_a_hole_is_not_filled_with_grey(drn, hazy):
+    data = save("a.jpg", hazy).read_bytes()
+    Path("a.jpg").write_bytes(data[: len(data) // 2] + b"\xff\xd9")
+    Path("b.jpg").write_bytes(data.replace(b"\xff\xc0", b"\0\0\xff\xc0", 1))  # harmless padding
+    assert "a.jpg: damaged" in drn("dehaze", "a.jpg", "b.jpg", "-o", "out", status=1).err
+    assert [path.name for path in Path("out").glob("*.jpg")] == ["b.jpg"]
+
+
+def test_tiff_keeps_any_text_its_place_on_earth_and_a_saved_selection(drn, hazy):
+    artist = "José 山田".encode()
+    tags = [(315, 2, 0, artist), (33550, 12, 3, (0.5, 0.5, 0)), (34735, 3, 4, (1, 1, 0, 0)), (34737, 2, 0, "WGS 84|")]
+    tifffile.imwrite("a.tif", np.dstack([hazy, hazy[..., 0] // 9]), photometric="rgb", extrasamples=[0], extratags=tags)
+    drn("dehaze", "a.tif", "-o", "out")
+    drn("dehaze", "a.tif", "-o", "out", "--format", "png")
+    with tifffile.TiffFile("a.tif") as before, tifffile.TiffFile("out/a.tif") as after:
+        for code in (315, 338, 33550, 34735, 34737):
+            assert after.pages[0].tags[code].value == before.pages[0].tags[code].value
+    assert artist in Path("out/a.png").read_bytes()
+    assert load("out/a.png").shape == hazy.shape
+
+
+def test_xmp_too_long_for_one_jpeg_segment_survives(drn, hazy):
+    save("a.webp", hazy, xmp=XMP % (b'xmp:Nickname="%s"' % (long := b"x" * 90000)))
+    drn("dehaze", "a.webp", "-o", "jpeg", "--format", "jpeg")
+    drn("dehaze", "jpeg", "-o", "back", "--format", "png")
+    assert long in read_photo(Path("back/a.png")).metadata.xmp

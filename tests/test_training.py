@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import torch
 from safetensors.torch import load_file
-from scenes import TINY_DEFAULT, TINY_PAPER, hazed, load, save, scene, sets
+from scenes import TINY_DEFAULT, TINY_PAPER, hazed, load, save, scene, sets, write_nyu
 
 from drncli.training import losses
 
@@ -90,8 +90,11 @@ def test_a_run_is_not_overwritten_or_changed_by_accident(drn, nyu):
     assert "train.seed" in drn(*arguments, "--resume", "--seed", 5, status=2).err
     drn("train", "--resume", "-o", "run", "--steps", 2)
     assert log("run")[-1]["step"] == 2
+    assert "other images" in drn("train", "--resume", "-o", "run", "--data", write_nyu(Path(nyu.name), 3), status=1).err
     Path("run/checkpoint.pt").write_bytes(b"damaged")
     assert "checkpoint.pt: damaged" in drn("train", "--resume", "-o", "run", status=1).err
+    Path("run/checkpoint.pt").unlink()
+    assert "lost its checkpoint" in drn("train", "--resume", "-o", "run", status=1).err
     assert "no run to resume" in drn("train", "--resume", "-o", "other", status=1).err
 
 

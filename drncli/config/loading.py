@@ -98,9 +98,9 @@ def _checked(tree: dict[str, Any], source: str, failure: type[DrnError]) -> Conf
         faults = []
         for fault in error.errors():
             place = list(map(str, fault["loc"]))
-            if place[0] == "model":
+            if place[:1] == ["model"]:
                 del place[1:2]  # pydantic puts the model's kind here
             unknown = fault["type"] == "extra_forbidden"
             reason = "unknown key" if unknown else f"{fault['msg']} (got {fault['input']!r})"
-            faults.append(f"{'.'.join(place)}: {reason}")
+            faults.append(f"{'.'.join(place)}: {reason}" if place else fault["msg"])
         raise failure(f"{source}: {'; '.join(faults)}") from error

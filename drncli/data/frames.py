@@ -1,6 +1,7 @@
 """Clear photos, with depth where they have it: every form of NYU Depth V2, or any folder of photos."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -58,11 +59,11 @@ class Frame:
             return file["images"][self.index].T, file["depths"][self.index].T
 
 
-def find_frames(source: Path) -> list[Frame]:
+def find_frames(source: Path, skip: Collection[Path] = ()) -> list[Frame]:
     """The frames in a file or below a folder. Either all have depth or none has."""
     if not source.exists():
         raise DrnError(f"{source}: no such file or folder")
-    root, paths = (source, list(walk(source))) if source.is_dir() else (source.parent, [source])
+    root, paths = (source, list(walk(source, skip))) if source.is_dir() else (source.parent, [source])
     frames = [frame for path in paths if path.suffix.lower() in _HDF5_SUFFIXES for frame in _in_hdf5(path, root)]
     if frames:
         return frames

@@ -16,7 +16,7 @@ _HAZY = r"([io]ts_)?(haz[ey](_?im(g|age)s)?|input|synthetic)"
 _CLEAR = r"([io]ts_)?((gt|clear|clean)(_?im(g|age)s)?|original|target|ground[_ ]?truth)"
 _TRANSMISSION, _DEPTH = r"(its_)?trans(mission)?", r"(ots_)?depth"
 # Where a folder holds more than one set: the parts to train on, and the parts to score.
-_TRAINING_PARTS, _TEST_PARTS = ("train", "traina", "its", "synthetic"), ("test", "testa", "val", "synthetic")
+_TRAINING_PARTS, _TEST_PARTS = ("train", "traina", "synthetic"), ("test", "testa", "val", "synthetic")
 
 
 def find_pairs(folder: Path, for_training: bool) -> PairSet | None:
@@ -33,19 +33,22 @@ def find_pairs(folder: Path, for_training: bool) -> PairSet | None:
             Index(maps, images_in(maps)) if maps else None,
             Index(depths, list(walk(depths))) if depths else None,
         )
-    inner = next((inside[name] for name in (_TRAINING_PARTS if for_training else _TEST_PARTS) if name in inside), None)
-    if inner is None and len(inside) == 1:  # Archives unpack into a folder of their own.
+    wanted, other = (_TRAINING_PARTS, _TEST_PARTS) if for_training else (_TEST_PARTS, _TRAINING_PARTS)
+    inner = next((inside[name] for name in wanted if name in inside), None)
+    if inner is None and len(inside) == 1 and not inside.keys() & other:  # An archive's own folder.
         [inner] = inside.values()
     if inner and (found := find_pairs(inner, for_training)):
         return found
-    if hazy and hazy.name.lower() not in ("input", "synthetic"):
+    if hazy and is_hazy_folder(hazy.name):
         return PairSet(folder, faults=[f"{hazy} has no folder of truths (gt or clear) beside it"])
-    if sets := [path.name for path in inside.values() if _holds_a_set(path)]:
-        return PairSet(folder, faults=[f"it holds several sets: name one of {', '.join(sets)}"])
+    if sets := [path.name for path in inside.values() if holds_a_set(path)]:
+        return PairSet(
+            folder, faults=[f"it holds sets of its own: name the folder that you mean, of {', '.join(sets)}"]
+        )
     return _dcpdn(folder) or _side_by_side(folder)
 
 
-def _holds_a_set(folder: Path) -> bool:
+def holds_a_set(folder: Path) -> bool:
     inside = subfolders(folder)
     return bool(_role(inside, _HAZY) and _role(inside, _CLEAR))
 
@@ -56,7 +59,12 @@ def pair_folders(hazy: Path, clear: Path, transmissions: Index | None = None, de
             raise DrnError(f"{folder}: no such folder")
     if hazy.samefile(clear) and (found := _side_by_side(hazy)):
         return found
-    return match(hazy, images_in(hazy), clear, images_in(clear), transmissions, depths)
+    # Where one folder lies in the other, its files belong to it alone.
+    return match(hazy, images_in(hazy, [clear]), clear, images_in(clear, [hazy]), transmissions, depths)
+
+
+def is_hazy_folder(name: str) -> bool:
+    return "haz" in name.lower() and bool(re.fullmatch(_HAZY, name.lower()))
 
 
 def _role(folders: dict[str, Path], pattern: str) -> Path | None:
@@ -71,7 +79,7 @@ def _side_by_side(folder: Path) -> PairSet | None:
 
 
 def _prepared(folder: Path, manifest: Manifest) -> PairSet:
-    found = PairSet(folder)
+    found = PairSet(folder, regenerated=manifest.seed)
     if not manifest.complete:
         found.faults.append("`drn prepare` did not finish it: run the same command again")
         return found

@@ -11,7 +11,7 @@ from drncli.errors import DrnError, some
 
 HAZY_WORD = re.compile(r"(?<![a-z])haz[ey](?![a-z])")
 CLEAR_WORD = re.compile(r"(?<![a-z])(gt|clear|clean)(?![a-z])")
-_RESIDE_NAME = re.compile(r"([0-9]+)(?:_[0-9.]+)+")
+_ID_AND_LEVEL = re.compile(r"[0-9]{1,4}_(10|[1-9])")
 _TWO_FIELDS = re.compile(r"[0-9]+_([0-9]+(?:\.[0-9]+)?)_([01](?:\.[0-9]+)?)")
 _LAST_FIELD = re.compile(r"_[0-9.]+$")
 _MOST_OTS_BETA = 0.3  # ITS's last field, the airlight, is never so low.
@@ -22,6 +22,7 @@ class PairSet:
     folder: Path
     pairs: list[Pair] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
+    regenerated: int | None = None  # the seed, if `drn prepare` made it
 
     def require_sound(self) -> list[Pair]:
         if self.faults:
@@ -96,9 +97,9 @@ def match(
             continue
         clear, stem = candidates[0], stem_of(path.name)
         scene = stem_of(name_in(truth_folder, clear))
-        if reside := _RESIDE_NAME.fullmatch(stem):  # Repacks repeat a truth under each hazy file's name.
-            scene = reside[1] if clear.stem in (stem, reside[1]) else scene
         airlight, beta = _haze_in_name(stem)
+        if clear.stem == stem and (airlight or _ID_AND_LEVEL.fullmatch(stem)):
+            scene = stem.partition("_")[0]  # Repacks repeat a truth under each hazy file's name.
         maps = (
             transmissions.named(name) or transmissions.named(_LAST_FIELD.sub("", stem) + ".png")
             if transmissions

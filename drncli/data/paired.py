@@ -12,6 +12,7 @@ from drncli.data.samples import (
     Sample,
     Shape,
     crop_only,
+    digest_of,
     evenly,
     patch,
     positions,
@@ -31,6 +32,7 @@ class PairedSource:
         self._training, self._held = split_by_scene(pairs, lambda pair: pair.scene, validation_share)
         self.scenes = len({pair.scene for pair in self._training})
         self.held_scenes = len({pair.scene for pair in self._held})
+        self.digest = digest_of(pair.name for pair in pairs)
         self._cache = Cache(_full_and_reduced, cache_mb)
 
     def draw(self, choice: Generator, rng: Generator, shape: Shape) -> Sample[np.ndarray]:

@@ -42,7 +42,9 @@ class Pair:
 
     def check_sizes(self) -> None:
         if self.hazy.suffix.lower() != ".h5":
-            self._border(size_of(self.hazy), size_of(self.clear))
+            self._border(size := size_of(self.hazy), size_of(self.clear))
+            if self.transmission is not None and size_of(self.transmission) != size:
+                raise DrnError(f"{self.transmission} is not the size of {self.hazy}")
 
     def images(self) -> tuple[np.ndarray, np.ndarray]:
         """Hazy and clear, as H×W×3 uint8 of one size."""

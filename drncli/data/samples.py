@@ -1,7 +1,7 @@
 """What one training sample holds, and how to cut it from a whole example."""
 
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
@@ -47,6 +47,7 @@ class Source(Protocol):
 
     scenes: int
     held_scenes: int
+    digest: int  # of its images' names, so that a resumed run can tell other data
 
     def draw(self, choice: Generator, rng: Generator, shape: Shape) -> Sample[np.ndarray]:
         """`choice` picks the photo, so that samples can share its decoding; `rng` does the rest."""
@@ -70,10 +71,16 @@ def split_by_scene(
     return [i for i in items if scene_of(i) not in held], [i for i in items if scene_of(i) in held]
 
 
+def digest_of(names: Iterable[str]) -> int:
+    return zlib.crc32(ascii(sorted(names)).encode())
+
+
 def evenly(items: Sequence[Item], count: int) -> list[Item]:
-    """At most `count` of `items`, spread over all of them."""
-    count = min(count, len(items))
-    return [items[index * len(items) // count] for index in range(count)]
+    """At most `count` of `items`, spread over all of them. A plain stride would meet one haze level only."""
+    count, rng = min(count, len(items)), np.random.default_rng(0)
+    return [
+        items[int(rng.integers(part * len(items) // count, (part + 1) * len(items) // count))] for part in range(count)
+    ]
 
 
 def patch(example: Example, rows: np.ndarray, columns: np.ndarray, stride: int = 1) -> Patch[np.ndarray]:

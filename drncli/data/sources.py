@@ -7,7 +7,7 @@ from drncli.config.schema import Config
 from drncli.data.catalogue import SETS, locate, missing, paired_set
 from drncli.data.frames import Frame, find_frames
 from drncli.data.inventory import checked
-from drncli.data.layouts import find_pairs
+from drncli.data.layouts import find_pairs, holds_a_set, is_hazy_folder
 from drncli.data.matching import PairSet
 from drncli.data.paired import PairedSource
 from drncli.data.pairs import SOTS_INDOOR_IDS, Pair
@@ -35,7 +35,7 @@ def open_sources(
         elif Path(name).is_dir() and (found := find_pairs(Path(name), for_training=True)):
             sets.append((Path(name).name, found))
         else:
-            frames += _clear_photos(Path(name), note)
+            frames += _clear_photos(Path(name), root, allow_sots_overlap, note)
 
     share, cache_mb = config.train.validation_share, config.train.cache_mb // (len(sets) + bool(frames))
     sources: list[Source] = []
@@ -68,15 +68,24 @@ def _expanded(data: Sequence[str], root: Path) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _clear_photos(path: Path, note: Callable[[str], None]) -> list[Frame]:
+def _clear_photos(path: Path, root: Path, allow_overlap: bool, note: Callable[[str], None]) -> list[Frame]:
     if not path.exists():
         raise DrnError(f"{path}: no such folder. --data takes a folder, or one of reside, its, ots and traina")
     frames = find_frames(path)
+    folders = {frame.image.parent for frame in frames}
+    if hazy := next((f for f in folders if any(map(is_hazy_folder, f.parts[len(path.parts) - 1 :]))), None):
+        raise DrnError(f"{hazy} holds hazy images, not clear photos: give the folder that holds it and its truths")
     kept = [frame for frame in frames if not frame.in_sots]
+    if holds_a_set(path.parent) and (found := find_pairs(path.parent, for_training=True)):  # such as OTS/clear
+        allowed = {pair.clear for pair in _without_sots(found.pairs, path, root, allow_overlap, note)}
+        barred = {pair.clear for pair in found.pairs} - allowed
+        kept = [frame for frame in kept if frame.image not in barred]
     if not kept:
-        raise DrnError(f"{path}: nothing to train on. It should hold hazy/ and clear/ folders, or clear photos")
-    depth = "without depth" if kept[0].depth is None else f"with depth; left out {len(frames) - len(kept)} SOTS frames"
-    note(f"{path.name}: {len(kept)} photos, taken as clear and hazed on the fly, {depth}.")
+        raise DrnError(
+            f"{path}: nothing to train on but for SOTS scenes. It should hold hazy/ and clear/ folders, or clear photos"
+        )
+    sort = f"photos {'with' if kept[0].depth else 'without'} depth, taken as clear and hazed on the fly"
+    note(f"{path.name}: {len(kept)} {sort}; left out {len(frames) - len(kept)} SOTS scenes.")
     return kept
 
 
@@ -84,7 +93,7 @@ def _without_sots(
     pairs: Sequence[Pair], folder: Path, root: Path, allow_overlap: bool, note: Callable[[str], None]
 ) -> list[Pair]:
     outdoor: set[int | None] = set()
-    if any(pair.beta is not None for pair in pairs):  # named as OTS names them
+    if 2 * sum(pair.beta is not None for pair in pairs) > len(pairs):  # named as OTS names them
         if locate("sots-outdoor", root):
             outdoor = {pair.number for pair in paired_set("sots-outdoor", root).pairs} - {None}
         if len(outdoor) < _SOTS_OUTDOOR_SCENES:

@@ -18,6 +18,7 @@ from drncli.data.samples import (
     Sample,
     Shape,
     crop_only,
+    digest_of,
     patch,
     positions,
     random_box,
@@ -57,10 +58,11 @@ class SyntheticSource:
     def __init__(self, frames: Sequence[Frame], mix: HazeMix, validation_share: float, cache_mb: int) -> None:
         self._training, self._held = (
             [[frame for frame in part if (frame.depth is not None) == measured] for measured in (False, True)]
-            for part in split_by_scene(frames, lambda frame: frame.name, validation_share)
+            for part in split_frames(frames, validation_share)
         )
         self.scenes = sum(map(len, self._training))
         self.held_scenes = sum(map(len, self._held))
+        self.digest = digest_of(frame.name for frame in frames)
         shares = np.array([getattr(mix, kind) for kind in KINDS])
         self._shares = shares / shares.sum()
         self._cache = Cache(_load, cache_mb)
@@ -94,6 +96,14 @@ class SyntheticSource:
             rng = np.random.default_rng([turn, list(KINDS).index(kind)])
             example = add_haze(self._cache[frames[turn * 7919 % len(frames)]].view(), kind, rng)
             yield kind, to_pixels(as_stored(example, kind, rng, severity=0.7)), to_pixels(example.clear)
+
+
+def split_frames(frames: Sequence[Frame], share: float) -> tuple[list[Frame], list[Frame]]:
+    """Training and validation frames. Frames with depth that come in many folders are a video a folder."""
+    videos = len({frame.image.parent for frame in frames if frame.depth}) > 2
+    return split_by_scene(
+        frames, lambda f: f.name.rpartition("/")[0] or f.name if videos and f.depth else f.name, share
+    )
 
 
 def _load(frame: Frame) -> _Scene:

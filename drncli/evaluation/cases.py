@@ -31,39 +31,43 @@ class Split:
     name: str
     cases: list[Case]
     official: int | None = None
+    regenerated: int | None = None  # the seed, if `drn prepare` made it
+    limited_from: int | None = None
 
     @property
     def paired(self) -> bool:
         return self.cases[0].pair is not None
 
     def limited(self, count: int | None) -> "Split":
-        if count is None:
+        if count is None or count >= len(self.cases):
             return self
-        return replace(self, cases=evenly(self.cases, count), official=self.official or len(self.cases))
+        return replace(self, cases=evenly(self.cases, count), limited_from=len(self.cases))
 
 
 def named_split(name: str, root: Path) -> Split:
     """A set that drn knows, or any folder."""
     if known := SETS.get(name.lower()):
         name = name.lower()
-        cases = _paired(paired_set(name, root)) if known.paired else _unpaired(*hazy_set(name, root))
-        return Split(name, cases, known.official)
+        if not known.paired:
+            return Split(name, _unpaired(*hazy_set(name, root)), known.official)
+        return _paired(name, paired_set(name, root), known.official)
     if not Path(name).is_dir():
         raise UsageError(f"--split {name}: neither a folder nor one of {', '.join(SETS)}")
     found = find_pairs(Path(name), for_training=False)
-    return Split(name, _paired(found)) if found else folder_split(Path(name), None)
+    return _paired(name, found) if found else folder_split(Path(name), None)
 
 
 def folder_split(hazy: Path, clear: Path | None) -> Split:
     if clear is not None:
-        return Split(str(hazy), _paired(pair_folders(hazy, clear)))
+        return _paired(str(hazy), pair_folders(hazy, clear))
     if not (images := images_in(hazy)):
         raise DrnError(f"{hazy}: there are no images in it")
     return Split(str(hazy), _unpaired(hazy, images))
 
 
-def _paired(found: PairSet) -> list[Case]:
-    return [Case(pair.name, pair.scene, pair.hazy, pair) for pair in found.require_sound()]
+def _paired(name: str, found: PairSet, official: int | None = None) -> Split:
+    cases = [Case(pair.name, pair.scene, pair.hazy, pair) for pair in found.require_sound()]
+    return Split(name, cases, official, found.regenerated)
 
 
 def _unpaired(folder: Path, images: list[Path]) -> list[Case]:

@@ -14,6 +14,7 @@ IMAGE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".tif", ".tiff", ".webp", ".avif", ".bmp"}
     | {".heic", ".heif", ".hif"}
 )
+UNREAD_SUFFIXES = frozenset({".gif", ".jxl", ".jp2", ".psd", ".exr", ".hdr", ".ppm", ".pgm", ".tga"})
 VIDEO_SUFFIXES = frozenset({".mp4", ".m4v", ".mov", ".mkv", ".webm"})
 _SYSTEM_NAMES = frozenset({"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"})
 
@@ -58,9 +59,10 @@ def walk(folder: Path, skip: Collection[Path] = (), faults: list[DrnError] | Non
     return visit(folder)
 
 
-def images_in(folder: Path) -> list[Path]:
-    """The files below `folder` that are named as images."""
-    return [path for path in walk(folder) if path.suffix.lower() in IMAGE_SUFFIXES]
+def images_in(folder: Path, skip: Collection[Path] = ()) -> list[Path]:
+    """The files below `folder` that are named as images. Those that drn cannot read fail when read."""
+    suffixes = IMAGE_SUFFIXES | UNREAD_SUFFIXES
+    return [path for path in walk(folder, skip) if path.suffix.lower() in suffixes]
 
 
 def subfolders(folder: Path) -> dict[str, Path]:

@@ -20,7 +20,9 @@ class Format(StrEnum):
     @property
     def suffixes(self) -> tuple[str, ...]:
         """The usual one first."""
-        return {"jpeg": (".jpg", ".jpeg"), "tiff": (".tif", ".tiff")}.get(self.value, (f".{self.value}",))
+        return {"jpeg": (".jpg", ".jpeg"), "tiff": (".tif", ".tiff"), "heic": (".heic", ".heif")}.get(
+            self.value, (f".{self.value}",)
+        )
 
     @classmethod
     def named(cls, name: str) -> "Format | None":

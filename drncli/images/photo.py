@@ -1,6 +1,7 @@
 """A decoded image with everything that its file said about it."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +23,7 @@ class Metadata:
     iptc: bytes | None = None
     comment: bytes | None = None
     png_text: tuple[tuple[bytes, bytes], ...] = ()
+    geotiff: tuple[tuple[int, int, int, Any], ...] = ()  # tags as code, type, count and value
     dpi: tuple[float, float] | None = None
     icc: bytes | None = None
     implied_icc: bytes | None = None  # a profile for colours that the file declared in another way
@@ -46,7 +48,7 @@ class Storage:
     bits: int | None = None  # 10 or 12, where 16-bit pixels were widened from those
     compression: int = 8  # a TIFF code; this is deflate
     planar: bool = False
-    premultiplied: bool = False
+    extra_sample: int = 2  # what a TIFF calls the alpha: 0 a saved selection, 1 premultiplied, 2 straight
     png_colour: tuple[tuple[bytes, bytes], ...] = ()
 
 

@@ -38,7 +38,7 @@ def encode(photo: Photo, path: Path, encoding: Encoding) -> None:
     if encoding.strip_metadata:
         photo = replace(photo, metadata=photo.metadata.stripped(), storage=replace(photo.storage, png_colour=()))
     if encoding.quality is not None:
-        photo = replace(photo, coded=None, storage=replace(photo.storage, quality=encoding.quality, lossless=False))
+        photo = replace(photo, coded=None, storage=replace(photo.storage, quality=encoding.quality))
     try:
         import_module(f"drncli.images.codecs.{kind}").write(photo, path)
     except (ValueError, RuntimeError, OverflowError, TypeError) as error:
@@ -60,4 +60,4 @@ def _converted(photo: Photo, kind: Format) -> Photo:
         pixels = np.vstack([(strip * white + 0.5).astype(pixels.dtype) for strip in strips])
         metadata = replace(metadata, icc=None, implied_icc=None)
     storage = Storage(quality=max(Storage.quality, photo.storage.quality))
-    return Photo(pixels, kind, photo.alpha, metadata, storage)
+    return Photo(pixels, kind, photo.alpha if photo.storage.extra_sample else None, metadata, storage)

@@ -16,6 +16,7 @@ _STALE_NAMESPACES = (
 _STALE_NAMES = ("Thumbnails", "MotionPhoto", "MicroVideo", "HasExtendedXMP")
 _ORIENTATION = re.compile(rb"""(tiff:Orientation\s*(?:=\s*["']|>)\s*)([1-8])""")
 _RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
+EMPTY = f'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="{_RDF}"></rdf:RDF></x:xmpmeta>'.encode()
 
 
 def orientation(xmp: bytes | None) -> int | None:

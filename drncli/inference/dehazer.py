@@ -88,7 +88,10 @@ class Dehazer:
         results = [self.dehaze_photo(photo, settings)[0] for photo in _photos(image)]
         if isinstance(image, Tensor):
             return arrays.as_tensor(results, image)
-        return arrays.as_array(results[0], image) if isinstance(image, np.ndarray) else to_pillow(results[0])
+        [result] = results
+        if isinstance(image, np.ndarray):
+            return arrays.as_array(result, image)
+        return to_pillow(replace(result, metadata=replace(result.metadata, icc=result.metadata.profile)))
 
     def outputs(self, image: Any, *, strength: float = 1, airlight: Airlight = None) -> Outputs[Any]:
         """final, coarse, transmission, airlight and detail, as float32 in sRGB.
@@ -120,10 +123,13 @@ class Dehazer:
         return Reading((red, green, blue), float(t.mean()))
 
     def _to_file(self, source: Path, target: Path, settings: Settings) -> Path:
+        kind = Format.named(target.suffix)
+        if kind is None and target.suffix != source.suffix:
+            raise UsageError(f"{target}: drn writes .jpg, .png, .tif, .webp, .avif, .heic and .bmp")
         photo = read_photo(source)
         if identity(source) == identity(target):
             raise DrnError(f"{target}: this is the input, which is never overwritten")
-        write_photo(self.dehaze_photo(photo, settings)[0], target, Encoding(Format.named(target.suffix)))
+        write_photo(self.dehaze_photo(photo, settings)[0], target, Encoding(kind))
         return target
 
 

@@ -3,16 +3,15 @@
 import glob
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import takewhile
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from drncli.errors import DrnError
-from drncli.files.finding import IMAGE_SUFFIXES, RAW_SUFFIXES, VIDEO_SUFFIXES, identity, is_stray, walk
+from drncli.files.finding import IMAGE_SUFFIXES, RAW_SUFFIXES, UNREAD_SUFFIXES, VIDEO_SUFFIXES, identity, is_stray, walk
 from drncli.images.formats import Format, sniff
 
 # Pictures that drn cannot read: in a folder they are reported, where a sidecar would be passed over.
-_OTHER_MEDIA = {".gif", ".jxl", ".jp2", ".psd", ".exr", ".hdr", ".ppm", ".pgm", ".tga", ".avi", ".mts", ".mpg", ".wmv"}
+_OTHER_MEDIA = UNREAD_SUFFIXES | {".avi", ".mts", ".mpg", ".wmv"}
 _MEDIA = IMAGE_SUFFIXES | RAW_SUFFIXES | VIDEO_SUFFIXES | _OTHER_MEDIA
 # The last three are cameras' previews, which hold real JPEG or MP4.
 _SIDECARS = {".xmp", ".aae", ".pp3", ".dop", ".srt", ".db", ".ini", ".thm", ".lrv", ".lrf"}
@@ -23,6 +22,7 @@ class Input:
     path: Path
     name: Path  # below the output folder
     format: Format | None
+    via_output: bool = False  # found by listing the output folder itself, as a shell's `photos/*` may ask
 
 
 def gather(arguments: Sequence[str], output: Path, faults: list[DrnError]) -> list[Input]:
@@ -35,6 +35,8 @@ def gather(arguments: Sequence[str], output: Path, faults: list[DrnError]) -> li
         if path in folders:
             prefix = Path(path.resolve().name if several else "")
             matches = list(_media(walk(path, [output], faults), path, prefix))
+            if len(paths) > 1 and identity(path) == identity(output):
+                matches = [replace(match, via_output=True) for match in matches]
         elif not os.path.lexists(path):
             matches = list(_globbed(path, output, faults))
         elif len(paths) > 1 and path.suffix.lower() in _SIDECARS:  # from a shell's `photos/*`
@@ -51,9 +53,14 @@ def gather(arguments: Sequence[str], output: Path, faults: list[DrnError]) -> li
 
 
 def _globbed(pattern: Path, output: Path, faults: list[DrnError]) -> Iterator[Input]:
-    base, results = Path(*takewhile(lambda part: not glob.has_magic(part), pattern.parts)), output.resolve()
+    base, results = Path(), output.resolve()
+    for part in pattern.parts:  # A folder such as "trip [2020]" is a name, not a pattern.
+        if not os.path.isdir(base / part):  # noqa: PTH112
+            break
+        base /= part
     nested = base.resolve() in results.parents
-    for name in sorted(glob.glob(str(pattern), recursive=True)):  # noqa: PTH207 (it may be absolute)
+    wanted = Path(glob.escape(str(base)), *pattern.parts[len(base.parts) :])
+    for name in sorted(glob.glob(str(wanted), recursive=True)):  # noqa: PTH207 (it may be absolute)
         match = Path(name)
         stray = any(part != ".." and is_stray(part) for part in match.relative_to(base).parts)
         if not stray and not (nested and match.resolve().is_relative_to(results)):

@@ -26,8 +26,12 @@ def plan(inputs: Sequence[str], folder: Path, as_format: Format | None) -> tuple
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder}: -o must be a folder, and this is a file")
     faults: list[DrnError] = []
-    everything = gather(inputs, folder, faults)
-    found = _without_own_results(everything, folder) or everything
+    made = origins_in(folder)
+    found = [
+        item
+        for item in gather(inputs, folder, faults)
+        if not (item.via_output and item.format and file_digest(item.path) in made)
+    ]
     names = [item.name for item in found]
     if len(set(names)) < len(names):  # Equal names from different folders: keep the folders.
         paths = [Path(os.path.abspath(item.path)) for item in found]  # noqa: PTH100 (links stay)
@@ -36,20 +40,10 @@ def plan(inputs: Sequence[str], folder: Path, as_format: Format | None) -> tuple
     names = _distinct(names, [_suffix(item, as_format) for item in found])
     jobs = [Job(item.path, folder / name, item.format) for item, name in zip(found, names, strict=True)]
 
-    sources = {identity(path) for path in (*(job.source for job in jobs), *map(Path, inputs))} - {None}
+    sources = {identity(job.source) for job in jobs} - {None}
     if clashes := [job.target for job in jobs if identity(job.target) in sources]:
         raise DrnError(f"results would overwrite these inputs, so nothing was done. Pick another -o:{some(clashes)}")
     return jobs, faults
-
-
-def _without_own_results(inputs: Sequence[Input], folder: Path) -> list[Input]:
-    """A shell's `photos/*` takes in `photos/out` on the second run."""
-    made, inside = origins_in(folder), folder.resolve()
-
-    def is_result(path: Path) -> bool:
-        return path.is_file() and path.resolve().is_relative_to(inside) and file_digest(path) in made
-
-    return [item for item in inputs if not (made and is_result(item.path))]
 
 
 def _suffix(item: Input, as_format: Format | None) -> str | None:

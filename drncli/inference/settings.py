@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Real
+
+import numpy as np
 
 from drncli.errors import UsageError
 
@@ -23,7 +24,10 @@ class Settings:
     def of(cls, strength: float, airlight: float | Sequence[float] | None) -> "Settings":
         if airlight is None:
             return cls(float(strength))
-        values = [float(airlight)] if isinstance(airlight, Real | float | int) else [float(v) for v in airlight]
+        try:
+            values = np.asarray(airlight, float).ravel().tolist()
+        except (TypeError, ValueError):
+            values = []
         if len(values) not in (1, 3) or not all(0 <= value <= 1 for value in values):
             raise UsageError(f"airlight must be one grey level or R, G, B, each from 0 to 1, not {airlight}")
         red, green, blue = values * (3 // len(values))

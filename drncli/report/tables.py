@@ -25,10 +25,14 @@ def facts(evaluation: Evaluation) -> list[str]:
     if split.official is None:
         extent = f"{count} images (no official count)"
     else:
-        verdict = (
-            "the whole set" if count == split.official else "a subset" if count < split.official else "not that set"
+        extent = f"{count} of {split.official} images" + (": a subset" if count < split.official else "")
+    if split.limited_from:
+        extent += f", picked from the {split.limited_from} installed"
+    if split.regenerated is not None:
+        extent += (
+            f"; regenerated with seed {split.regenerated}, not the published files; "
+            "a model trained on other NYU sets, such as ITS or the shipped one's, may have seen its scenes"
         )
-        extent = f"{count} of {split.official} images: {verdict}"
     how = (
         f"Protocol: {evaluation.protocol} (SSIM); PSNR over 8-bit RGB; means by image"
         if split.paired
@@ -96,6 +100,7 @@ def as_json(evaluation: Evaluation) -> dict[str, Any]:
         "split": split.name,
         "count": len(split.cases),
         "official_count": split.official,
+        "regenerated": split.regenerated is not None,
         "protocol": evaluation.protocol if split.paired else None,
         "input": untouched,
         "methods": methods,

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from drncli.errors import UsageError
+
 # The full model ends both tables, and is trained once.
 VARIANTS = {
     "no-drn": "III: dehazing network alone",
@@ -14,6 +16,7 @@ VARIANTS = {
     "l1-perceptual": "IV: L1 and perceptual",
     "paper": "III, IV: the full model",
 }
+_VARIED = ("drn", "sdc", "perceptual", "reconstruction", "seed")
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,9 @@ class Trial:
 
 
 def trials(folder: Path, seeds: int, overrides: Sequence[str]) -> Iterator[Trial]:
+    for setting in overrides:
+        if setting.partition("=")[0].strip().rpartition(".")[2] in _VARIED:
+            raise UsageError(f"--set {setting}: the ablations set that key themselves")
     for seed in range(seeds):
         for variant in VARIANTS:
             yield Trial(variant, [*overrides, f"train.seed={seed}"], folder / f"{variant}-seed{seed}")

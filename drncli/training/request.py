@@ -67,12 +67,14 @@ class Request:
         ]
         if self.data and [Path(name).name for name in self._data()] != [Path(name).name for name in origin.data]:
             changed.append("--data")
+        if self.init and Path(self.init).name != Path(origin.init or "").name:
+            changed.append("--init")
         if changed:
             raise UsageError(
                 f"{path} began with another {', '.join(changed)}. Resume with only -o, "
                 f"or start a new run with --init {folder.last}"
             )
-        # Data may have moved, as it does between machines. The count of scenes is checked later.
+        # Data may have moved, as it does between machines. Its images' names are checked later.
         root = str(self.data_root.resolve()) if self.data_root else origin.data_root
         return (
             folder,

@@ -30,7 +30,7 @@ class Origin(BaseModel):
     data_root: str
     init: str | None = None
     allow_sots_overlap: bool = False
-    scenes: list[int] = []
+    digests: list[int] = []
 
 
 class RunFolder:
@@ -94,11 +94,11 @@ class RunFolder:
     def save(self, state: State) -> None:
         if not all(tensor.isfinite().all() for tensor in state.network.state_dict().values()):
             raise state.diverged("network")
+        with atomic_path(self._checkpoint) as partial, partial.open("wb") as file:
+            torch.save(state.state_dict(), file)
         save_weights(state.averaged, self.last, state.step)
         if state.best is None:  # Nothing has been validated, so there is no better claim to the name.
             save_weights(state.averaged, self.best, state.step)
-        with atomic_path(self._checkpoint) as partial, partial.open("wb") as file:
-            torch.save(state.state_dict(), file)
 
     def restore(self, state: State) -> None:
         try:

@@ -35,12 +35,14 @@ def make_trainer(
     if isinstance(config.model, PaperModel) and settings.batch == processes.count and settings.crop <= 32:
         raise UsageError("train.batch and train.crop leave batch norm a single value: raise one of them")
     sources = open_sources(origin.data, Path(origin.data_root), config, origin.allow_sots_overlap, note)
-    scenes = [source.scenes for source in sources]
-    if origin.scenes and origin.scenes != scenes:
+    digests = [source.digest for source in sources]
+    if origin.digests and origin.digests != digests:
         raise DrnError(
-            f"{folder.path} began on {sum(origin.scenes)} scenes, and its data now has {sum(scenes)}. "
+            f"{folder.path} began on other images than its data has now. "
             f"Put the data back, or start a new run with --init {folder.last}"
         )
+    if folder.last.exists() and not folder.has_checkpoint:
+        raise DrnError(f"{folder.path} has lost its checkpoint.pt: start a new run with --init {folder.last}")
 
     torch.manual_seed(settings.seed)
     resuming = folder.has_checkpoint
@@ -57,7 +59,7 @@ def make_trainer(
 
     processes.wait()  # Every process has looked at the folder before the leader writes to it.
     if processes.leads:
-        folder.describe(config, origin.model_copy(update={"scenes": scenes}))
+        folder.describe(config, origin.model_copy(update={"digests": digests}))
         folder.rewind_log(state.step if resuming else -1)
     trainer = Trainer(config, sources, state, objective, folder, processes, dtype, on_record)
     if origin.init and not resuming:

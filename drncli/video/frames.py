@@ -47,6 +47,8 @@ class FrameFormat:
         self._metadata = Metadata(icc=icc.from_cicp(first.color_primaries, first.color_trc))
         if first.side_data.get("DOVI_METADATA") is not None:
             raise Unusable("it is Dolby Vision, which drn does not handle: export it as SDR")
+        if any(first.side_data.get(kind) is not None for kind in ("SPHERICAL", "STEREO3D")):
+            raise Unusable("it is 360° or stereo video, whose layout drn cannot keep")
         if any(component.is_alpha for component in first.format.components):
             raise Unusable("it has an alpha channel, which drn cannot keep in video")
         if first.colorspace not in (*_MATRICES, _UNSPECIFIED):

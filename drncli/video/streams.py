@@ -65,6 +65,12 @@ def add_video(
     codec = next((name for name in (own, *others) if _encodes(output, name, pixels)), None)
     if codec is None:
         raise Unusable(f"no encoder here writes its pixel format, {pixels}, into {output.format.name}")
+    subsampled = (
+        first.format.chroma_width(2) == 1 and first.width % 2,
+        first.format.chroma_height(2) == 1 and first.height % 2,
+    )
+    if codec in ("h264", "hevc") and any(subsampled):
+        raise Unusable(f"its size, {first.width}×{first.height}, is odd, which {codec} cannot hold in {pixels}")
     stretched = video.sample_aspect_ratio not in (None, 0, 1)
     if stretched and output.format.name in ("webm", "matroska") and codec not in ("h264", "hevc"):
         raise Unusable(
@@ -108,6 +114,8 @@ def add_copy(output: OutputContainer, stream: Stream, strip_metadata: bool) -> S
             "pass --strip-metadata to go without it"
         )
     if stream.disposition & Disposition.attached_pic:  # a thumbnail of the hazy clip
+        return None
+    if strip_metadata and stream.type == "subtitle":  # Drones write their position there.
         return None
     try:
         return output.add_stream_from_template(stream, opaque=True)

@@ -115,7 +115,7 @@ def _frames(
             packet.stream = outputs[packet.stream.index]
             output.mux(packet)
     stated = (clip.duration or 0) / av.time_base
-    if end < stated - min(1.0, max(0.15, 0.1 * stated)):
+    if end < stated - min(1.0, max(0.15, 0.02 * stated)):
         raise Unusable(f"truncated: it ends at {end:.1f} s of {stated:.1f} s")
 
 

@@ -8,8 +8,8 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-import imagecodecs
 import numpy as np
+import simplejpeg
 from PIL import Image
 from PIL.JpegImagePlugin import JpegImageFile, get_sampling
 
@@ -22,6 +22,7 @@ from drncli.images.photo import Photo, Storage, Unusable, check_single, check_si
 _LEAST_QUALITY = 90
 _EXTENSION = b"http://ns.adobe.com/xmp/extension/\0"
 _IPTC = 0x0404
+_LOST_DATA = re.compile("premature end|bad (huffman|arithmetic)|instead of RST", re.IGNORECASE)
 _SEGMENT = 65400
 _MARKER, _START_OF_SCAN = re.compile(rb"\xff[\xc0-\xcf\xda-\xfe]"), 0xDA
 
@@ -35,17 +36,15 @@ def read(path: Path) -> Photo:
         data = file.read()
     if (end := data.find(b"\xff\xd9", scan)) < 0:
         raise Unusable("truncated JPEG: the data ends before the image does")
-    notes = _notes(header, data)
-    if header.mode == "CMYK":
-        pixels = np.asarray(JpegImageFile(io.BytesIO(data)))
-    else:  # Straight into one array, which spares a large photo two copies.
-        pixels = np.atleast_3d(imagecodecs.jpeg8_decode(data, outcolorspace="GRAY" if header.mode == "L" else "RGB"))
+    notes = _notes(header, data, end)
+    pixels = _decoded(data, header.mode)
+    comments = [content for marker, content in header.applist if marker == "COM"]
     parts = [content[len(_EXTENSION) + 36 :] for _, content in header.applist if content.startswith(_EXTENSION)]
     metadata = replace(
         pillow.metadata_of(header.info),
         extended_xmp=b"".join(part[4:] for part in sorted(parts)) or None,
         iptc=header.info.get("photoshop", {}).get(_IPTC),
-        comment=header.info.get("comment"),
+        comment=b"\n".join(comments) or None,
     )
     coarseness = sum(header.quantization[min(header.quantization)])
     storage = Storage(
@@ -57,6 +56,18 @@ def read(path: Path) -> Photo:
     plain = header.mode != "CMYK" and header.info.get("adobe_transform") != 0 and header.layer[0][0] == 1
     coded = b"".join(_parts(data[: end + 2])[1]) if plain else None
     return Photo(pixels, Format.JPEG, None, metadata, storage, notes, coded)
+
+
+def _decoded(data: bytes, mode: str) -> np.ndarray:
+    """Most decoders fill what is missing with grey and say nothing. This one is strict, and spares two copies."""
+    try:
+        pixels = simplejpeg.decode_jpeg(data, {"L": "GRAY"}.get(mode, mode), strict=True)
+        if mode != "CMYK":
+            return pixels
+    except ValueError as error:
+        if _LOST_DATA.search(str(error)):
+            raise Unusable(f"damaged or truncated JPEG: {error}") from error
+    return np.atleast_3d(np.asarray(JpegImageFile(io.BytesIO(data))))  # harmless oddities, and inverted inks
 
 
 def _parts(data: bytes) -> tuple[list[bytes], list[bytes]]:
@@ -71,7 +82,7 @@ def _parts(data: bytes) -> tuple[list[bytes], list[bytes]]:
     return metadata, [*coding, data[at:]]
 
 
-def _notes(header: JpegImageFile, data: bytes) -> tuple[str, ...]:
+def _notes(header: JpegImageFile, data: bytes, end: int) -> tuple[str, ...]:
     """Refuse a stereo or panorama MPO, and name other extras unless they are previews or a gain map."""
     entries = (header._getmp() or {}).get(0xB002, [])
     kinds = [entry["Attribute"]["MPType"] for entry in entries[1:]]
@@ -80,7 +91,7 @@ def _notes(header: JpegImageFile, data: bytes) -> tuple[str, ...]:
     others = sum(not kind.startswith("Large Thumbnail") for kind in kinds)
     others -= any(mark in data for mark in (b"hdr-gain-map", b"HDRGainMap", b"iso:ts:21496")) if others else 0
     notes = [f"only the main one of its {len(entries)} frames is in the result"] if others else []
-    if any(mark in header.info.get("xmp", b"") for mark in (b"MotionPhoto", b"MicroVideo")):
+    if data.find(b"ftyp", end) >= 0 and any(mark in data for mark in (b"MotionPhoto", b"MicroVideo")):
         notes.append("the video frames of this motion photo are not in the result")
     return tuple(notes)
 
@@ -102,6 +113,8 @@ def write(photo: Photo, path: Path) -> None:
     if metadata.iptc:
         resource = struct.pack(">4sHHI", b"8BIM", _IPTC, 0, len(metadata.iptc)) + metadata.iptc
         extra += _segment(0xED, b"Photoshop 3.0\0" + resource + bytes(len(resource) % 2))
+    if metadata.xmp and len(metadata.xmp) > _SEGMENT and not metadata.extended_xmp:
+        metadata = replace(metadata, xmp=xmp.EMPTY, extended_xmp=metadata.xmp)
     if metadata.xmp and (extension := metadata.extended_xmp):
         digest = hashlib.md5(extension, usedforsecurity=False).hexdigest().upper().encode()
         metadata = replace(metadata, xmp=xmp.pointing_to_extension(metadata.xmp, digest))

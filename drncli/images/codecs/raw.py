@@ -4,7 +4,6 @@ import io
 from contextlib import suppress
 from pathlib import Path
 
-from PIL.ExifTags import IFD
 from PIL.JpegImagePlugin import JpegImageFile
 
 from drncli.errors import MissingExtraError
@@ -34,7 +33,7 @@ def read(path: Path) -> Photo:
 
 
 def _exif(path: Path, raw: rawpy.RawPy) -> bytes | None:
-    """From the file where it has TIFF's structure, else from its preview. The maker's note is left."""
+    """From the file where it has TIFF's structure, else from its preview."""
     block = None
     with path.open("rb") as file:
         if exif.bare(file.read(16)):
@@ -42,8 +41,4 @@ def _exif(path: Path, raw: rawpy.RawPy) -> bytes | None:
     with suppress(rawpy.LibRawError):
         if block is None and (preview := raw.extract_thumb()).format == rawpy.ThumbFormat.JPEG:
             block = exif.bare(JpegImageFile(io.BytesIO(bytes(preview.data))).info.get("exif"))
-    if block is None:
-        return None
-    tags = exif.parsed(block)
-    tags.get_ifd(IFD.Exif).pop(IFD.MakerNote, None)
-    return exif.bare(tags.tobytes())
+    return block

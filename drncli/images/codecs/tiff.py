@@ -14,6 +14,7 @@ from drncli.images.formats import Format
 from drncli.images.photo import Metadata, Photo, Storage, Unusable, check_single, check_size, rescaled
 
 _XMP, _IPTC, _ICC, _LAYERS, _DNG_VERSION = 700, 33723, 34675, 37724, 50706
+_GEOTIFF = (33550, 33922, 34264, 34735, 34736, 34737, 42112, 42113)
 _CHANNELS = {
     PHOTOMETRIC.MINISBLACK: 1,
     PHOTOMETRIC.MINISWHITE: 1,
@@ -47,7 +48,9 @@ def read(path: Path) -> Photo:
         pages = [page for each in file.pages if not (page := each.aspage()).is_reduced] or [file.pages.first]
         page = pages[0]
         check_size(page.imagewidth, page.imagelength)
-        check_single(len(pages) * page.imagedepth, "pages")
+        stacked = (file.imagej_metadata or {}).get("images", 1)  # ImageJ may list only a stack's first.
+        check_single(max(stacked, len(pages) * page.imagedepth), "pages")
+        geotiff = tuple((t.code, t.dtype, t.count, _geo_value(file, t)) for t in page.tags if t.code in _GEOTIFF)
         ends = (start + size for start, size in zip(page.dataoffsets, page.databytecounts, strict=True))
         if max(ends) > file.filehandle.size:
             raise Unusable("truncated TIFF: the data ends before the image does")
@@ -55,13 +58,15 @@ def read(path: Path) -> Photo:
         scale = {2: 1, 3: 2.54}.get(page.resolutionunit, 0) if "XResolution" in page.tags else 0
         across, down = (value * scale for value in page.resolution)
         xmp, iptc, profile = (_bytes_of(file, page.tags.get(code)) for code in (_XMP, _IPTC, _ICC))
-    premultiplied = alpha is not None and page.extrasamples[:1] == (EXTRASAMPLE.ASSOCALPHA,)
-    if alpha is not None and premultiplied:
+    extra_sample = int(page.extrasamples[0]) if page.extrasamples else EXTRASAMPLE.UNASSALPHA
+    if alpha is not None and extra_sample == EXTRASAMPLE.ASSOCALPHA:
         white = np.iinfo(pixels.dtype).max
         pixels = np.minimum(pixels * (white / np.maximum(alpha, 1))[..., None] + 0.5, white).astype(pixels.dtype)
-    metadata = Metadata(read_exif(path), xmp, iptc=iptc, icc=profile, dpi=(across, down) if across * down else None)
+    metadata = Metadata(
+        read_exif(path), xmp, iptc=iptc, geotiff=geotiff, icc=profile, dpi=(across, down) if across * down else None
+    )
     compression = page.compression if page.compression in _KEPT else COMPRESSION.ADOBE_DEFLATE
-    storage = Storage(compression=compression, planar=page.planarconfig == 2, premultiplied=premultiplied)
+    storage = Storage(compression=compression, planar=page.planarconfig == 2, extra_sample=extra_sample)
     notes = ("its Photoshop layers are merged in the result",) if _LAYERS in page.tags else ()
     return Photo(pixels, Format.TIFF, alpha, metadata, storage, notes)
 
@@ -71,6 +76,10 @@ def _bytes_of(file: tifffile.TiffFile, tag: tifffile.TiffTag | None) -> bytes | 
         return None
     file.filehandle.seek(tag.valueoffset)
     return file.filehandle.read(tag.valuebytecount)
+
+
+def _geo_value(file: tifffile.TiffFile, tag: tifffile.TiffTag) -> object:
+    return _bytes_of(file, tag) if tag.dtype == tifffile.DATATYPE.ASCII else tuple(np.ravel(tag.value).tolist())
 
 
 def _samples(page: tifffile.TiffPage) -> tuple[np.ndarray, np.ndarray | None]:
@@ -101,8 +110,8 @@ def write(photo: Photo, path: Path) -> None:
     samples, channels = photo.interleaved(), photo.pixels.shape[2]
     options: dict[str, Any] = {}
     if photo.alpha is not None:
-        options["extrasamples"] = ["assocalpha" if storage.premultiplied else "unassalpha"]
-        if storage.premultiplied:
+        options["extrasamples"] = [storage.extra_sample]
+        if storage.extra_sample == EXTRASAMPLE.ASSOCALPHA:
             samples[..., :-1] = photo.pixels * (photo.alpha / np.iinfo(samples.dtype).max)[..., None] + 0.5
     if samples.ndim == 3:
         options["planarconfig"] = "separate" if storage.planar else "contig"
@@ -116,7 +125,8 @@ def write(photo: Photo, path: Path) -> None:
         photometric={1: "minisblack", 3: "rgb", 4: "separated"}[channels],
         compression=storage.compression,
         predictor=storage.compression in _PREDICTED,
-        extratags=[(code, kind, len(block), block, True) for code, kind, block in blocks if block],
+        extratags=[(code, kind, len(block), block, True) for code, kind, block in blocks if block]
+        + [(*tag, True) for tag in metadata.geotiff],
         byteorder=">" if metadata.exif and metadata.exif.startswith(b"MM") else "<",
         bigtiff=False,
         metadata=None,

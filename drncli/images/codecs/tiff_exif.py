@@ -2,6 +2,7 @@
 
 import struct
 from pathlib import Path
+from typing import Any
 
 from PIL import Image
 from PIL.ExifTags import IFD, Base
@@ -15,15 +16,31 @@ _DESCRIPTIVE = {
     *(Base.RatingPercent, Base.XPTitle, Base.XPComment, Base.XPAuthor, Base.XPKeywords, Base.XPSubject),
     *(IFD.Exif, IFD.GPSInfo),
 }
+# Makers' notes whose offsets count from their own start. Any other would be corrupt in a new place.
+_MOVABLE_NOTES = (b"Nikon\0\2", b"Apple iOS", b"FUJIFILM", b"OLYMPUS\0", b"OM SYSTEM", b"PENTAX \0")
 
 
-def describing(tags: Image.Exif) -> Image.Exif:
-    """`tags`, less those about storage."""
-    for code in set(tags) - _DESCRIPTIVE:
-        del tags[code]
+def _rebuilt(tags: Image.Exif, offset: int = 8) -> bytes | None:
+    """The descriptive ones of `tags`, as an EXIF block whose first directory is to lie at `offset`."""
+    copy = Image.Exif()
+    copy.endian = tags.endian
+    for code in _DESCRIPTIVE & set(tags):
+        copy[code] = _verbatim(tags.get_ifd(code) if code in (IFD.Exif, IFD.GPSInfo) else tags[code])
     if str(tags.get(Base.ImageDescription)).startswith(('{"shape"', "ImageJ=")):  # arrays' layouts
-        del tags[Base.ImageDescription]
-    return tags
+        del copy[Base.ImageDescription]
+    inner = copy.get(IFD.Exif, {})
+    if IFD.Interop in inner:
+        inner[IFD.Interop] = tags.get_ifd(IFD.Interop)
+    if not (isinstance(note := inner.get(IFD.MakerNote), bytes) and note.startswith(_MOVABLE_NOTES)):
+        inner.pop(IFD.MakerNote, None)
+    return copy.tobytes(offset).removeprefix(b"Exif\0\0") if copy else None
+
+
+def _verbatim(value: Any) -> Any:
+    """Pillow reads text as Latin-1 but writes it as ASCII, so other text goes back as the bytes it was."""
+    if isinstance(value, dict):
+        return {code: _verbatim(inner) for code, inner in value.items()}
+    return value.encode("latin-1") if isinstance(value, str) and not value.isascii() else value
 
 
 def read_exif(path: Path) -> bytes | None:
@@ -37,12 +54,7 @@ def read_exif(path: Path) -> bytes | None:
             tags.load_from_fp(file, struct.unpack(tags.endian + "Q", header[8:])[0])
         else:
             tags.load_from_fp(file)
-        copy = Image.Exif()
-        for code in describing(tags):
-            copy[code] = tags.get_ifd(code) if code in (IFD.Exif, IFD.GPSInfo) else tags[code]
-        if IFD.Interop in copy.get(IFD.Exif, ()):
-            copy[IFD.Exif][IFD.Interop] = tags.get_ifd(IFD.Interop)
-    return exif.bare(copy.tobytes()) if copy else None
+        return _rebuilt(tags)
 
 
 def attach_exif(path: Path, block: bytes) -> None:
@@ -61,7 +73,8 @@ def attach_exif(path: Path, block: bytes) -> None:
         file.seek(struct.unpack(order + "4xI", file.read(8))[0])
         own = entries(file.read(4096))
         file.write(bytes(file.seek(0, 2) % 2))
-        added = describing(exif.parsed(block)).tobytes(file.tell())[len(b"Exif\0\0") + 8 :]
+        if not (added := (_rebuilt(exif.parsed(block), file.tell()) or b"")[8:]):
+            return
         file.write(added + bytes(len(added) % 2))
         directory, rows = file.tell(), entries(added) | own
         file.write(struct.pack(order + "H", len(rows)) + b"".join(rows[code] for code in sorted(rows)) + bytes(4))
