@@ -23,7 +23,7 @@ def main() -> None:
 
     cases = {
         "Dense haze in a coarse JPEG": (data.coffee(), lambda x: through_jpeg(noisy(hazed(x, 3.2), 1, rng), 50)),
-        "A close-up with nothing black": (data.chelsea() // 2 + 90, lambda x: x),
+        "A faded look with no haze": (data.chelsea() // 2 + 90, lambda x: x),
     }
     rows = []
     for caption, (clear, spoil) in cases.items():

@@ -20,7 +20,7 @@ from drncli.data.example import fitted
 from drncli.data.frames import find_frames
 from drncli.data.synthetic import SyntheticSource, split_frames
 from drncli.files.finding import images_in
-from drncli.images.plain import read_rgb, write_array
+from drncli.images.plain import read_rgb, through_jpeg, write_array
 from drncli.metrics.no_reference import clipped_percent
 from drncli.metrics.reference import psnr
 from drncli.report.pictures import labelled_sheet
@@ -62,10 +62,12 @@ def contact_sheet(folder: Path, model: Dehazer, prior: Dehazer, target: Path) ->
         hazy = read_rgb(path)
         pictures = {path.name: hazy, f"{path.stem}: dcp": prior(hazy), f"{path.stem}: model": model(hazy)}
         cells.append({caption: fitted(picture, 400) for caption, picture in pictures.items()})
-        clipped.append([clipped_percent(picture) - clipped_percent(hazy) for picture in pictures.values()])
+        clipped.append(
+            [clipped_percent(through_jpeg(picture, 90)) - clipped_percent(hazy) for picture in pictures.values()]
+        )
     write_array(labelled_sheet([cells[i] | dict(*cells[i + 1 : i + 2]) for i in range(0, len(cells), 2)]), target)
     _, by_prior, by_model = np.max(clipped, 0)
-    print(f"{target}: {len(cells)} real photos. Most added clipping: {by_model:.2f}% of pixels (dcp {by_prior:.2f}%).")
+    print(f"{target}: {len(cells)} photos. Most clipping added, as JPEG: {by_model:.2f}% (dcp {by_prior:.2f}%).")
 
 
 def main() -> None:

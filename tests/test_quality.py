@@ -1,6 +1,7 @@
 """The shipped weights do their job. None of these images was trained on."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -36,7 +37,7 @@ def test_sots(drn, real_data, split, floor):
     assert json.loads(drn("evaluate", "--split", split, "--data-root", real_data, "--json").out)["psnr"] >= floor
 
 
-def test_real_photos_are_not_clipped(dehazer, real_data):
-    for path in sorted((real_data / "real").iterdir())[1::3]:
-        hazy = read_rgb(path)
-        assert clipped_percent(dehazer(hazy)) <= clipped_percent(hazy) + 1, path.name
+def test_real_photos_are_not_clipped_once_saved(drn, real_data):
+    drn("dehaze", *(photos := sorted((real_data / "real").iterdir())[1::3]), "-o", "out")
+    for path in photos:
+        assert clipped_percent(read_rgb(Path("out", path.name))) <= clipped_percent(read_rgb(path)) + 1, path.name

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 
 MIN_TRANSMISSION = 0.05
-SHADOW_KEPT = 0.05
-HIGHLIGHT_KEPT = 0.2
+_SHADOW_KEPT, _HIGHLIGHT_KEPT = 0.03, 0.15
+_HEADROOM = 3 / 255  # so that neither rounding nor JPEG takes a value the rest of the way
 
 
 def transmission(depth: Tensor, beta: Tensor | float) -> Tensor:
@@ -40,5 +40,6 @@ def keep_range(result: Tensor, hazy: Tensor) -> Tensor:
 
     Where t was underestimated, shadows and highlights are then compressed instead of clipped.
     """
-    ceiling = (hazy * HIGHLIGHT_KEPT).add_(1 - HIGHLIGHT_KEPT)
-    return torch.minimum(torch.maximum(result, hazy * SHADOW_KEPT), ceiling)
+    floor = (hazy * _SHADOW_KEPT).add_(_HEADROOM).clamp_(max=hazy)
+    ceiling = (hazy * _HIGHLIGHT_KEPT).add_(1 - _HIGHLIGHT_KEPT - _HEADROOM).clamp_(min=hazy)
+    return torch.minimum(torch.maximum(result, floor), ceiling)
