@@ -7,7 +7,7 @@ loss:
   transmission: 0.5
   airlight: 0.3
 train:
-  steps: 20000
+  steps: 16000
   batch: 16
   crop: 64
   optimizer: muon
