@@ -1,9 +1,7 @@
 """What the benchmarks share: running `drn`, timing it, and making hazy photos of any size."""
 
-import os
 import subprocess
 import sys
-import time
 from collections.abc import Sequence
 
 import cv2
@@ -13,6 +11,13 @@ from skimage import data
 from drncli.report.tables import Table, as_markdown
 
 DRN = [sys.executable, "-m", "drncli"]
+# A child's peak memory starts from its parent's, so a small process stands between.
+_TIMER = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, capture_output=True)
+print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def drn(*arguments: object) -> str:
@@ -21,12 +26,9 @@ def drn(*arguments: object) -> str:
 
 def measured(command: Sequence[object]) -> tuple[float, float]:
     """Seconds and peak resident memory in GB of one run of `command`. Linux only."""
-    began = time.perf_counter()
-    child = subprocess.Popen([*map(str, command)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        raise SystemExit(f"failed: {' '.join(map(str, command))}")
-    return time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e9
+    timer = subprocess.run([sys.executable, "-c", _TIMER, *map(str, command)], check=True, stdout=subprocess.PIPE)
+    seconds, kibibytes = map(float, timer.stdout.split())
+    return seconds, kibibytes * 1024 / 1e9
 
 
 def clear_photo(number: int, width: int, height: int) -> np.ndarray:

@@ -74,3 +74,8 @@ def test_a_preview_matches_the_export(dehazer, number):
 
     large = hazed(scene(number, 1200, 1600))
     assert psnr(reduced(dehazer(large)), dehazer(reduced(large))) >= 35
+
+
+def test_the_quick_path_for_bytes_matches_floats(dehazer):
+    image = hazed(scene(1, 1100, 700))
+    assert gap(dehazer(image), dehazer(image / 255) * 255) <= 1

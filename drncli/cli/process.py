@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from drncli.inference.dehazer import Dehazer
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _MOST_THREADS = 8  # Each holds a tile in memory, and more would mostly wait for the interpreter.
 
 
@@ -28,6 +28,7 @@ def tune() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
         mallopt(_M_TRIM_THRESHOLD, 256 * 2**20)
+        mallopt(_M_ARENA_MAX, 1)
     warnings.filterwarnings("ignore", module=r"PIL\.")  # about odd metadata, without the file's name
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that half files are removed
     gc.disable()  # Importing torch makes a million objects, and collecting among them finds nothing.

@@ -13,6 +13,7 @@ from drncli.images import icc
 from drncli.physics.scattering import keep_range
 
 _INVERSE_STEPS = 2**18
+_FLOOR, _CEILING = (keep_range(torch.tensor([[-1.0], [2.0]]), torch.arange(256) / 255) * 255).round().byte().numpy()
 
 
 class Srgb:
@@ -21,6 +22,7 @@ class Srgb:
     def __init__(self, dtype: np.dtype, device: torch.device) -> None:
         self.dtype, self.device = dtype, device
         self.white = 1.0 if dtype.kind == "f" else float(np.iinfo(dtype).max)
+        self.in_plain_bytes = dtype == np.uint8 and device.type == "cpu"  # own values are stored ones / 255
 
     def own(self, stored: np.ndarray) -> Tensor:
         """H×W×C stored values as 1×3×H×W."""
@@ -34,6 +36,9 @@ class Srgb:
 
     def encode(self, result: Tensor, hazy: Tensor, stored: np.ndarray) -> np.ndarray:
         """The stored form of `result`, which the model made of `hazy`, which `decode` made of `stored`."""
+        if self.in_plain_bytes and stored.shape[2] == 3:  # Rounding first gives the same, on a quarter of the data.
+            rounded = cv2.merge([cv2.addWeighted(p, 255, p, 0, 0, dtype=cv2.CV_8U) for p in result[0].numpy()])
+            return cv2.min(cv2.max(rounded, cv2.LUT(stored, _FLOOR)), cv2.LUT(stored, _CEILING))
         limited = keep_range(result, hazy)
         return self._stored((limited.mean(1) if stored.shape[2] == 1 else limited[0]).cpu().numpy())
 
@@ -57,6 +62,7 @@ class Matrix(Srgb):
         self._to_light = [table.astype(np.float32) for table in light]
         self._to_own = [table.astype(np.float32) for table in own]
         self._has_srgb_curve = all(np.abs(table - codes).max() < 2e-3 for table in own)
+        self.in_plain_bytes &= self._has_srgb_curve
         steps = np.linspace(0, 1, 0 if self._has_srgb_curve else _INVERSE_STEPS + 1)
         self._from_own = [(np.interp(steps, table, codes) * self.white + 0.5).astype(dtype) for table in own]
         self._matrix = None if profile.to_srgb is None else profile.to_srgb.astype(np.float32)
@@ -75,7 +81,7 @@ class Matrix(Srgb):
     def encode(self, result: Tensor, hazy: Tensor, stored: np.ndarray) -> np.ndarray:
         if self._matrix is not None:
             result = self._tensor(_curved(_mixed(np.linalg.inv(self._matrix), _light(result))))
-            hazy = self.own(stored)
+            hazy = hazy if self.in_plain_bytes else self.own(stored)
         return super().encode(result, hazy, stored)
 
     def _stored(self, planes: np.ndarray) -> np.ndarray:
@@ -90,7 +96,7 @@ class Tabled(Srgb):
 
     def __init__(self, dtype: np.dtype, device: torch.device, profile: bytes | None) -> None:
         super().__init__(dtype, device)
-        self._profile = profile
+        self._profile, self.in_plain_bytes = profile, False
 
     def own(self, stored: np.ndarray) -> Tensor:
         from drncli.images.lcms import to_srgb

@@ -8,6 +8,7 @@ from itertools import pairwise
 from types import EllipsisType
 from typing import NamedTuple, TypeVar
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -18,7 +19,7 @@ from drncli.model.sampling import Window, area_weights, centres
 from drncli.physics.scattering import keep_range
 
 # A CPU is fastest on tiles that stay in its cache, a GPU on few large ones.
-_CPU_TILE, _GPU_TILE = 640, 1536
+_CPU_TILE, _GPU_TILE = 768, 1536
 Box = tuple[slice, slice]
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -112,6 +113,9 @@ class Engine:
             return space.own(pixels)
         down = area_weights(pixels.shape[0], height, self.device)
         across = area_weights(pixels.shape[1], width, self.device).T
+        if space.in_plain_bytes and len(pixels) >= 4 * height:
+            summed = torch.from_numpy(_summed_rows(pixels, down.numpy())).permute(2, 0, 1).contiguous()
+            return (summed @ across / 255).expand(1, 3, -1, -1)
         step = max(1, 2**17 // pixels.shape[1])
 
         def share(top: int) -> tuple[slice, Tensor]:
@@ -128,3 +132,14 @@ class Engine:
     def _map(self, work: Callable[[Item], Result], items: list[Item]) -> list[Result]:
         work = torch.inference_mode()(work)  # The mode belongs to a thread.
         return list(self._pool.map(work, items) if self._pool and len(items) > 1 else map(work, items))
+
+
+def _summed_rows(pixels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """`weights` times the rows of `pixels`. A run's inner rows weigh the same, so they are added as integers."""
+    flat = pixels.reshape(len(pixels), -1)
+    rows = np.empty((len(weights), flat.shape[1]), np.float32)
+    for row, run in zip(rows, weights, strict=True):
+        first, *_, last = np.flatnonzero(run)
+        inner = cv2.reduce(flat[first + 1 : last], 0, cv2.REDUCE_SUM, dtype=cv2.CV_32F)[0]
+        row[:] = inner * run[first + 1] + flat[first] * run[first] + flat[last] * run[last]
+    return rows.reshape(len(weights), *pixels.shape[1:])

@@ -1,5 +1,6 @@
 """The default model: t and A from a thumbnail, Eq. 2 and a narrow DRN at full size."""
 
+import cv2
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -35,12 +36,19 @@ class NarrowDrn(nn.Module):
     def forward(self, hazy: Tensor) -> Tensor:
         with torch.autocast(hazy.device.type, enabled=False):
             kernels = (self.local.weight - self.local.weight.mean((2, 3), keepdim=True)) * 128
-            local = F.conv2d(pad_to_multiple(hazy, _BLOCK, border=_BLOCK - 1), kernels, stride=_BLOCK)
+            local = F.conv2d(_interleaved(pad_to_multiple(hazy, _BLOCK, border=_BLOCK - 1)), kernels, stride=_BLOCK)
         local = local.to(self.gate.weight.dtype, memory_format=torch.channels_last).clamp(-4, 4)
         energy = local.abs()
         share = F.hardsigmoid(self.gate(F.relu(self.wide(energy) + energy)))
         blocks = F.conv2d(local * share, self.draw.weight / 64)
         return _shuffled(blocks)[..., : hazy.shape[-2], : hazy.shape[-1]]
+
+
+def _interleaved(image: Tensor) -> Tensor:
+    """`image`, in channels-last if it is a tile on the CPU: OpenCV gets there ten times as fast as torch."""
+    if torch.compiler.is_compiling() or image.device.type != "cpu" or len(image) > 1 or image.requires_grad:
+        return image
+    return torch.from_numpy(cv2.merge(list(image[0].numpy())))[None].permute(0, 3, 1, 2)
 
 
 def _shuffled(blocks: Tensor) -> Tensor:
