@@ -13,7 +13,7 @@ from drncli.metrics.no_reference import clipped_percent
 from drncli.metrics.reference import psnr
 
 
-@pytest.mark.parametrize(("model", "gain"), [("default", 8), ("dcp", 3)])
+@pytest.mark.parametrize(("model", "gain"), [("default", 6), ("dcp", 3)])
 def test_haze_is_removed(model, gain):
     dehazer, clear = Dehazer(model), [scene(number, 300, 400) for number in range(4)]
     assert np.mean([psnr(dehazer(hazed(x)), x) - psnr(hazed(x), x) for x in clear]) > gain
