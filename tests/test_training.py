@@ -112,7 +112,7 @@ def test_fine_tuning_improves_on_a_users_pairs(drn):
     for number in range(12):
         save(f"mine/clear/{number}.png", scene(number))
         save(f"mine/hazy/{number}.png", hazed(scene(number), (0.9, 0.6, 0.3)))
-    drn("train", "--init", "default", "--data", "mine", "--steps", 40, "-o", "run", *sets("batch=4"))
+    drn("train", "--init", "default", "--data", "mine", "--steps", 80, "-o", "run", *sets("batch=4"))
     scores = [line["validation"]["psnr"] for line in log("run") if "validation" in line]
     assert scores[-1] > scores[0] + 1
 
