@@ -40,15 +40,19 @@ class Pair:
         """The scene's id, if the file is named as RESIDE names them."""
         return int(self.scene) if re.fullmatch(r"[0-9]+", self.scene) else None
 
+    @property
+    def _is_hdf5(self) -> bool:
+        return self.hazy.suffix.lower() == ".h5"
+
     def check_sizes(self) -> None:
-        if self.hazy.suffix.lower() != ".h5":
+        if not self._is_hdf5:
             self._border(size := size_of(self.hazy), size_of(self.clear))
             if self.transmission is not None and size_of(self.transmission) != size:
                 raise DrnError(f"{self.transmission} is not the size of {self.hazy}")
 
     def images(self) -> tuple[np.ndarray, np.ndarray]:
         """Hazy and clear, as H×W×3 uint8 of one size."""
-        if self.hazy.suffix.lower() == ".h5":
+        if self._is_hdf5:
             return self._from_hdf5()[:2]
         hazy, clear = read_rgb(self.hazy), read_rgb(self.clear)
         if border := self._border(hazy.shape[1::-1], clear.shape[1::-1]):
@@ -56,7 +60,7 @@ class Pair:
         return hazy, clear
 
     def load(self) -> Loaded:
-        if self.hazy.suffix.lower() == ".h5":
+        if self._is_hdf5:
             return self._from_hdf5()
         hazy, clear = self.images()
         t = None

@@ -28,7 +28,7 @@ class Input:
 def gather(arguments: Sequence[str], output: Path, faults: list[DrnError]) -> list[Input]:
     """Each input once. An argument that gives none adds to `faults`."""
     paths = [Path(argument).expanduser() if argument.startswith("~/") else Path(argument) for argument in arguments]
-    folders = [path for path in paths if os.path.isdir(path)]  # noqa: PTH112 (this one never raises)
+    folders = {path for path in paths if os.path.isdir(path)}  # noqa: PTH112 (this one never raises)
     several = len({identity(folder) for folder in folders} - {identity(output)}) > 1
     found: dict[Path, Input] = {}
     for path in paths:

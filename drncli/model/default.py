@@ -10,7 +10,7 @@ from drncli.model.base import Haze, Model, Outputs
 from drncli.model.blocks import ParallelDilations, conv, pad_to_multiple, zeroed
 from drncli.model.estimator import THUMBNAIL, Estimator
 from drncli.model.sampling import Window, affine_map, enlarge
-from drncli.physics.scattering import MIN_TRANSMISSION, deepened, gain, unscatter
+from drncli.physics.scattering import deepened, gain, transmission_from_logit, unscatter
 
 _BLOCK = 4
 # Between these mean opacities (1 − t) the correction fades in: below the first, a photo counts as clear.
@@ -111,4 +111,4 @@ class DefaultNet(Model):
 
 
 def _transmission(image: Tensor, field: Tensor) -> Tensor:
-    return torch.sigmoid(affine_map(image, field)) * (1 - MIN_TRANSMISSION) + MIN_TRANSMISSION
+    return transmission_from_logit(affine_map(image, field))

@@ -8,7 +8,7 @@ from drncli.model.base import Haze, Model, Outputs, at_most
 from drncli.model.blocks import ParallelDilations, conv, pad_to_multiple
 from drncli.model.dehazing_network import PYRAMID_WIDTH, AirlightNet, Pyramid, TransmissionNet
 from drncli.model.sampling import Window, enlarge
-from drncli.physics.scattering import MIN_TRANSMISSION, deepened
+from drncli.physics.scattering import deepened, transmission_from_logit
 
 # Past this size t and A are estimated on a reduced copy, which bounds the memory.
 MOST_ESTIMATED_PIXELS = 2_100_000
@@ -56,7 +56,7 @@ class PaperNet(Model):
 
     def estimate(self, view: Tensor) -> Haze:
         logit = self.transmission(_padded(view))[..., : view.shape[-2], : view.shape[-1]]
-        t = MIN_TRANSMISSION + (1 - MIN_TRANSMISSION) * torch.sigmoid(logit.float())
+        t = transmission_from_logit(logit.float())
         return Haze(t, self.airlight(view).float(), t.new_ones(len(t), 1, 1, 1))
 
     def caveats(self, height: int, width: int) -> list[str]:

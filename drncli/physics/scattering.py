@@ -13,6 +13,11 @@ def transmission(depth: Tensor, beta: Tensor | float) -> Tensor:
     return torch.exp(-beta * depth)
 
 
+def transmission_from_logit(logit: Tensor) -> Tensor:
+    """A network's unbounded output as a t between the floor and 1."""
+    return torch.sigmoid(logit) * (1 - MIN_TRANSMISSION) + MIN_TRANSMISSION
+
+
 def deepened(t: Tensor, factor: Tensor) -> Tensor:
     """t ** factor: the transmission with `factor` times the optical depth."""
     if not torch.compiler.is_compiling() and bool((factor == 1).all()):
