@@ -1,6 +1,5 @@
 """Haze of seven kinds, put on clear photos. docs/training.md describes each."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -9,21 +8,11 @@ import numpy as np
 from numpy.random import Generator
 
 from drncli.data.example import Example, to_pixels, to_planes
+from drncli.data.views import View, clouds
 from drncli.images.plain import through_jpeg
 
 _SKY_TRANSMISSION = 0.5
 _GAMMA = 2.2
-
-
-@dataclass(frozen=True)
-class View:
-    """A clear image (3×H×W), its depth from 0 to 1 (H×W) and its sky mask (H×W)."""
-
-    clear: np.ndarray
-    depth: np.ndarray
-    sky: np.ndarray
-    measured: bool
-    span: float = 1.0  # how much of the scene's width it shows
 
 
 @dataclass(frozen=True)
@@ -43,7 +32,10 @@ def add_haze(view: View, kind: str, rng: Generator) -> Example:
     light = air.airlight.clip(0.01, 1).astype(np.float32)
     if air.power == 1:
         hazy = (air.scene - light) * t + light
-        t = t.mean(0, keepdims=True)
+        if len(t) > 1:  # Eq. 1 has one t for all colours, so the A that fits best makes up for the difference.
+            t = t.mean(0, keepdims=True)
+            veil = (hazy - air.scene * t).sum((1, 2), keepdims=True)
+            light = (light * veil / (light * (1 - t)).sum((1, 2), keepdims=True)).clip(0.01, 1)
     else:
         hazy = (air.scene**air.power * t + light**air.power * (1 - t)) ** (1 / air.power)
         # The t that explains those values by Eq. 1, by least squares, and as itself where J is near A.
@@ -91,9 +83,11 @@ def _room(view: View, rng: Generator) -> _Air:
 
 
 def _thin(view: View, rng: Generator) -> _Air:
-    relief = view.depth * rng.uniform(0, 0.7) + _clouds(view, rng, 4) * rng.uniform(0, 0.12)
+    relief = view.depth * rng.uniform(0, 0.7) + clouds(view, rng, 4) * rng.uniform(0, 0.12)
     relief = np.exp(relief - relief.mean())
     scene = _overcast(view, rng) if rng.random() < 0.3 else view.clear
+    if rng.random() < 0.2:  # Even on a fine day the distance is a little pale.
+        scene = scene + (0.8 - scene) * view.depth * (1 - view.sky) * rng.uniform(0, 0.15)
     return _Air(scene, relief * rng.uniform(0.1, 0.85), np.full((3, 1, 1), rng.uniform(0.78, 1)))
 
 
@@ -108,8 +102,8 @@ def _smog(view: View, rng: Generator) -> _Air:
     level, tint = rng.uniform(0.45, 0.95), _tint(rng, 0.05)
     rows, columns = (np.linspace(0.5, -0.5, side, dtype=np.float32) * view.span for side in view.depth.shape)
     vignette = (rows[:, None] ** 2 + columns**2) * rng.uniform(0, 0.2)
-    uneven = rows[:, None] * rng.uniform(-0.03, 0.3) - vignette + _clouds(view, rng, 3) * rng.uniform(0, 0.04)
-    depth = _receding(view, rng, clear_foreground=0.6) * _log_uniform(rng, 1, 5) * np.exp(_clouds(view, rng, 5) * 0.15)
+    uneven = rows[:, None] * rng.uniform(-0.03, 0.3) - vignette + clouds(view, rng, 3) * rng.uniform(0, 0.04)
+    depth = _receding(view, rng, clear_foreground=0.6) * _log_uniform(rng, 1, 5) * np.exp(clouds(view, rng, 5) * 0.15)
     # Under haze the sky lights the scene: evenly, in its own colour, and little brighter than itself.
     lighting = min(1, level + rng.uniform(0.15, 0.5)) * (tint / tint.max()) ** 0.4
     scene = _lifted(view.clear, rng) * lighting.astype(np.float32)
@@ -124,10 +118,10 @@ def _smog(view: View, rng: Generator) -> _Air:
 
 
 def _smoke(view: View, rng: Generator) -> _Air:
-    blueness = rng.uniform(0.1, 1)
+    blueness = rng.uniform(0.1, 1.2)
     colour = 1 + np.array([-0.13, 0, 0.17])[:, None, None] * blueness
-    light = rng.uniform(0.5, 0.8) * colour * _tint(rng, 0.012) * (1 + _clouds(view, rng, 3) * 0.04)
-    patches = _clouds(view, rng, 3) * rng.uniform(0.05, 0.35) + _clouds(view, rng, 7) * rng.uniform(0, 0.15)
+    light = rng.uniform(0.5, 0.8) * colour * _tint(rng, 0.012) * (1 + clouds(view, rng, 3) * 0.04)
+    patches = clouds(view, rng, 3) * rng.uniform(0.05, 0.35) + clouds(view, rng, 7) * rng.uniform(0, 0.15)
     depth = (rng.uniform(0.3, 1.2) + view.depth * rng.uniform(0, 1.1)) * np.exp(patches)
     by_colour = (1 + np.array([-0.12, 0, 0.14], np.float32) * blueness)[:, None, None]
     return _Air(_lifted(_overcast(view, rng), rng) * rng.uniform(0.7, 1), depth * by_colour, light)
@@ -174,7 +168,10 @@ def _receding(view: View, rng: Generator, clear_foreground: float = 0.25) -> np.
     depth = view.depth
     if not view.measured:
         crowding = _log_uniform(rng, 0.15, 4)
-        depth = depth * crowding / (1 + crowding - depth) * np.exp(_clouds(view, rng, 4) * 0.15)
+        depth = depth * crowding / (1 + crowding - depth) * np.exp(clouds(view, rng, 4) * 0.15)
+    if view.near is not None:
+        nearest = rng.uniform(0.1, 0.8)
+        return (nearest + (1 - nearest) * depth) * (1 - view.near * min(1, rng.uniform(0.75, 1.15)))
     nearest = rng.uniform(-0.15, 0.03) if rng.random() < clear_foreground else rng.uniform(0, 0.75) ** 2
     return np.maximum(nearest + (1 - nearest) * depth, 0)
 
@@ -188,27 +185,21 @@ def _skyline(view: View, rng: Generator) -> np.ndarray:
     heights = rng.random(towers) ** 2 * rng.uniform(0.1, 0.9) * (rng.random(towers) < 0.7)
     which = np.searchsorted(np.sort(rng.random(towers - 1)), np.linspace(0, 1, width))
     above = np.linspace(0, 1, height)[:, None] < horizon * (1 - heights[which])
-    return np.maximum(view.sky, cv2.GaussianBlur(above.astype(np.float32), (3, 3), 0.5))
+    cut = cv2.GaussianBlur(above.astype(np.float32), (3, 3), 0.5)
+    return np.maximum(view.sky, cut if view.near is None else cut * (1 - view.near))
 
 
 def _sky_shading(view: View, rng: Generator) -> np.ndarray:
     """The sky over the airlight: clouds, glare and drifts of colour, none of which is haze to remove."""
-    glow = _clouds(view, rng, 3) * rng.uniform(0, 0.06) + _clouds(view, rng, 8) * rng.uniform(0, 0.012)
+    glow = clouds(view, rng, 3) * rng.uniform(0, 0.06) + clouds(view, rng, 8) * rng.uniform(0, 0.012)
     glow += (view.clear.mean(0) - 0.7) * view.sky * rng.uniform(0, 0.2)
     return ((1 + glow * _tint(rng, 0.3) + _stains(view, rng, 0.012)) * _tint(rng, 0.008)).astype(np.float32)
-
-
-def _clouds(view: View, rng: Generator, cells: int) -> np.ndarray:
-    """Smooth noise of about unit deviation, with `cells` bumps across the scene."""
-    cells = math.ceil(cells * view.span)
-    coarse = rng.standard_normal((cells, cells), np.float32)
-    return cv2.resize(coarse, view.depth.shape[::-1], interpolation=cv2.INTER_CUBIC)
 
 
 def _stains(view: View, rng: Generator, most: float) -> np.ndarray:
     """3×H×W drifts of the airlight's colour across the scene and with distance, which Eq. 2 would amplify."""
     drift = rng.normal(0, most, (2, 3, 1, 1)).astype(np.float32) * rng.random()
-    return drift[0] * _clouds(view, rng, 3) + drift[1] * (view.depth - 0.7) * 2
+    return drift[0] * clouds(view, rng, 3) + drift[1] * (view.depth - 0.7) * 2
 
 
 def _tint(rng: Generator, amount: float) -> np.ndarray:

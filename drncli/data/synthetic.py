@@ -13,7 +13,7 @@ from drncli.data.cache import Cache
 from drncli.data.depth import guess_layout
 from drncli.data.example import Example, fitted, resized, to_pixels, to_planes
 from drncli.data.frames import Frame
-from drncli.data.haze import KINDS, View, add_haze, as_stored
+from drncli.data.haze import KINDS, add_haze, as_stored
 from drncli.data.samples import (
     Sample,
     Shape,
@@ -26,6 +26,7 @@ from drncli.data.samples import (
     split_by_scene,
     with_scene,
 )
+from drncli.data.views import View, behind, refocused, varied, with_taller_sky
 from drncli.physics.guided import guided_filter
 from drncli.physics.scattering import MIN_TRANSMISSION
 
@@ -40,6 +41,8 @@ _MEASURED_SHARE = {
     "night": 0,
     "clear": 0.2,
 }
+# How often a scene is put behind another's foreground. Some stay clear, or the seam would mean haze.
+_BEHIND_SHARE = {"distance": 0.3, "smog": 0.35, "night": 0.2, "clear": 0.15}
 _MOST_ENLARGEMENT, _MOST_ZOOM = 30, 4
 
 
@@ -52,6 +55,12 @@ class _Scene(NamedTuple):
         depth = cut(self.depth) * np.float32(1 / 255)
         sky = np.zeros_like(depth) if self.sky is None else cut(self.sky) * np.float32(1 / 255)
         return View(to_planes(cut(self.pixels)), depth, sky, measured=self.sky is None)
+
+    def framed(self, box: tuple[slice, slice], height: int, width: int) -> View:
+        # The maps are smooth, and averaging them by area would cost as much as the haze does.
+        return self.view(
+            lambda part: resized(part[box], height, width) if part.ndim == 3 else cv2.resize(part[box], (width, height))
+        )
 
 
 class SyntheticSource:
@@ -73,17 +82,17 @@ class SyntheticSource:
         scene = self._cache[frames[choice.integers(len(frames))]]
         # A large photo is smoother, pixel for pixel, than the small ones that sets are made of.
         zoom = _MOST_ZOOM ** rng.random() if shape.thumbnail and rng.random() < 0.6 else 1
-        crop = add_haze(_varied(_cropped(scene, shape.crop, zoom, rng), rng), kind, rng)
+        crop = add_haze(varied(_cropped(scene, shape.crop, zoom, rng), rng), kind, rng)
         crop = replace(crop, hazy=as_stored(crop, kind, rng))
         places = positions(np.arange(shape.crop), shape.crop)
         if shape.thumbnail is None:
             return crop_only(patch(crop, places, places))
 
         box = random_box(rng, scene.depth.shape, smallest=0.65 if kind == "room" else 0.5)
-        size = (shape.thumbnail, shape.thumbnail)
-        # The maps are smooth, and averaging them by area would cost as much as the haze does.
-        small = scene.view(lambda part: resized(part[box], *size) if part.ndim == 3 else cv2.resize(part[box], size))
-        whole = add_haze(_varied(small, rng), kind, rng)
+        small = scene.framed(box, shape.thumbnail, shape.thumbnail)
+        small = with_taller_sky(small, rng) if rng.random() < 0.4 else small
+        small = self._with_foreground(small, kind, self._training, rng)
+        whole = add_haze(refocused(varied(small, rng), rng), kind, rng)
         # Reducing a photo to a thumbnail averages most of its noise and blocks away, unless it was small.
         whole = replace(whole, hazy=as_stored(whole, kind, rng, severity=0.3 if rng.random() < 0.8 else 0.9))
         return with_scene(patch(_with_enlarged_t(crop, rng), places, places), whole)
@@ -94,8 +103,15 @@ class SyntheticSource:
             turn, kind = index // len(kinds), kinds[index % len(kinds)]
             frames = _pool(self._held, kind == "room" or (kind == "clear" and turn % 5 == 0))
             rng = np.random.default_rng([turn, list(KINDS).index(kind)])
-            example = add_haze(self._cache[frames[turn * 7919 % len(frames)]].view(), kind, rng)
+            view = self._cache[frames[turn * 7919 % len(frames)]].view()
+            example = add_haze(self._with_foreground(view, kind, self._held, rng.spawn(1)[0]), kind, rng)
             yield kind, to_pixels(as_stored(example, kind, rng, severity=0.7)), to_pixels(example.clear)
+
+    def _with_foreground(self, view: View, kind: str, pools: list[list[Frame]], rng: Generator) -> View:
+        if view.measured or rng.random() >= _BEHIND_SHARE.get(kind, 0):
+            return view
+        front = self._cache[pools[False][rng.integers(len(pools[False]))]]
+        return behind(view, front.framed(random_box(rng, front.depth.shape, smallest=0.6), *view.depth.shape), rng)
 
 
 def split_frames(frames: Sequence[Frame], share: float) -> tuple[list[Frame], list[Frame]]:
@@ -127,20 +143,6 @@ def _cropped(scene: _Scene, side: int, zoom: float, rng: Generator) -> View:
     planes = (*view.clear, view.depth, view.sky)
     *clear, depth, sky = (cv2.resize(p, (side, side), interpolation=cv2.INTER_CUBIC).clip(0, 1) for p in planes)
     return View(np.stack(clear), depth, sky, view.measured, min(1, side / zoom / scene.depth.shape[1]))
-
-
-def _varied(view: View, rng: Generator) -> View:
-    """Mirror and recolour, keeping black and white where they are: they are what shows the haze."""
-    clear = view.clear
-    if rng.random() < 0.7:
-        bend = (rng.normal(0, 0.16) + rng.normal(0, 0.06, (3, 1, 1))).clip(-0.9, 0.9).astype(np.float32)
-        clear = clear + clear * (1 - clear) * bend
-    if rng.random() < 0.15:
-        clear = clear[rng.permutation(3)] if view.measured else clear + (clear.mean(0) - clear) * rng.random()
-    if rng.random() < 0.5:
-        mirrored = [np.ascontiguousarray(part[..., ::-1]) for part in (clear, view.depth, view.sky)]
-        return replace(view, clear=mirrored[0], depth=mirrored[1], sky=mirrored[2])
-    return replace(view, clear=clear)
 
 
 def _with_enlarged_t(crop: Example, rng: Generator) -> Example:
