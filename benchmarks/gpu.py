@@ -14,7 +14,7 @@ from pathlib import Path
 import torch
 from common import DRN, drn, measured
 
-from drncli.cli.process import cores
+from drncli.inference.cores import cores
 
 HERE = Path(__file__).parent
 

@@ -13,8 +13,9 @@ import numpy as np
 from common import DRN, clear_photo, hazed, measured, noisy, print_table
 from PIL import Image
 
-from drncli.cli.process import cores, open_dehazer
+from drncli.cli.process import open_dehazer
 from drncli.images.icc import from_cicp
+from drncli.inference.cores import cores
 
 # A name, width, height, count and ICC profile.
 WORKLOADS = [
@@ -95,7 +96,7 @@ def main() -> None:
                     [label, f"{prior:.3f}", f"{ours:.3f}", f"{ours / codec:.1f}", f"{ours / prior:.2f}", graph]
                 )
     header = ["JPEGs", "Pillow (s)", "dcp (s)", "drn (s)", "drn ÷ Pillow", "drn ÷ dcp", "Peak (GB)"]
-    print_table(f"Whole commands, on {cores()} cores and {models[0].device}", header, commands)
+    print_table(f"Whole commands, on {cores()} cores and {models[0].runtime.device}", header, commands)
     print_table("The model alone", ["Array", "dcp (s)", "drn (s)", "drn ÷ Pillow", "drn ÷ dcp", "ONNX (s)"], alone)
     for label, command in (
         ("drn --help", [*DRN, "--help"]),

@@ -2,8 +2,10 @@
 
 import logging
 import warnings
+from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -11,7 +13,8 @@ from torch import Tensor, nn
 from drncli.errors import MissingExtraError, UsageError
 from drncli.files.atomic import write_bytes
 from drncli.model.default import DefaultNet
-from drncli.weights.store import load_weights
+from drncli.weights.reading import read_weights
+from drncli.weights.store import as_model
 
 
 class _Pipeline(nn.Module):
@@ -27,23 +30,36 @@ class _Pipeline(nn.Module):
 def export_onnx(name: str, target: Path) -> None:
     if find_spec("onnxscript") is None:
         raise MissingExtraError("export", "export")
-    weights = load_weights(name)
-    if not isinstance(weights.model, DefaultNet):
+    weights = read_weights(name)
+    if not isinstance(network := as_model(weights), DefaultNet):
         raise UsageError(f"{name}: only models of the default kind, shipped or trained, can be exported")
+    graph = traced(
+        _Pipeline(network),
+        (torch.rand(1, 3, 301, 403), torch.ones(1)),
+        ["image", "strength"],
+        ["result", "transmission", "airlight"],
+        ({2: "height", 3: "width"}, None),
+    )
+    graph.metadata_props.add(key="weights_sha256", value=str(weights.sha256))
+    write_bytes(target, graph.SerializeToString())
+
+
+def traced(module: nn.Module, examples: tuple, inputs: Sequence[str], outputs: Sequence[str], varying: tuple) -> Any:
+    """`module` as an `onnx.ModelProto`. `varying` names the axes of the inputs whose lengths vary."""
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         program = torch.onnx.export(
-            _Pipeline(weights.model).eval(),
-            (torch.rand(1, 3, 301, 403), torch.ones(1)),
-            input_names=["image", "strength"],
-            output_names=["result", "transmission", "airlight"],
-            dynamic_shapes=({2: "height", 3: "width"}, None),
+            module.eval(),
+            examples,
+            input_names=inputs,
+            output_names=outputs,
+            dynamic_shapes=varying,
             opset_version=18,
             verbose=False,
         )
     assert program is not None
-    graph = program.model_proto
-    for node in graph.graph.node:  # Each holds a stack trace, with the paths of this machine.
-        del node.metadata_props[:]
-    graph.metadata_props.add(key="weights_sha256", value=str(weights.sha256))
-    write_bytes(target, graph.SerializeToString())
+    model = program.model_proto
+    graph = model.graph
+    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info):
+        del part.metadata_props[:]  # Among them are stack traces, with the paths of this machine.
+    return model

@@ -1,5 +1,6 @@
 import os
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -21,7 +22,8 @@ def drn(capsys, monkeypatch, tmp_path):
     """Run the command line in this process, in an empty folder. Fails unless it exits with `status`."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("DRN_DATA", raising=False)
-    monkeypatch.setattr(process, "tune", lambda: None)  # It would change this process for good.
+    monkeypatch.setattr(process, "tune", lambda: None)  # These would change this process for good.
+    monkeypatch.setattr(process, "importing", nullcontext)
 
     def run(*arguments, status=0):
         monkeypatch.setattr(sys, "argv", ["drn", *map(str, arguments)])

@@ -7,9 +7,11 @@ from drncli.config.loading import load_config, preset_names
 from drncli.config.schema import DefaultModel, PaperModel
 from drncli.inference.colour import Srgb
 from drncli.inference.engine import Engine
+from drncli.inference.runtimes.modules import ModuleRuntime
 from drncli.model.blocks import SmoothDilatedConv
 from drncli.model.sampling import enlarge, resize, whole
-from drncli.weights.store import build, load_weights
+from drncli.weights.reading import read_weights
+from drncli.weights.store import as_model, build, load_network
 
 
 @pytest.fixture(scope="module", params=["default", "dcp", "paper"])
@@ -17,7 +19,7 @@ def model(request):
     torch.manual_seed(0)
     if request.param == "paper":
         return build(PaperModel(widths=(8, 8, 8, 8), growth=4, detail_width=8)).eval()
-    return load_weights(request.param).model
+    return as_model(read_weights(request.param))
 
 
 def tensor(pixels):
@@ -46,8 +48,8 @@ def test_every_correction_fades_with_strength(model, hazy):
 @torch.no_grad()
 def test_tiles_equal_the_untiled_result(model):
     pixels, cpu = hazed(scene(1, 263, 341)), torch.device("cpu")
-    engine = Engine(model, cpu, workers=2, tile=64)
-    tiled = engine.named(engine.judge(pixels, Srgb(pixels.dtype, cpu)))
+    engine = Engine(ModuleRuntime(model, cpu), workers=2, tile=64)
+    tiled = engine.named(engine.judge(pixels, Srgb(pixels.dtype)))
     for name, value in model(tensor(pixels))._asdict().items():
         torch.testing.assert_close(torch.from_numpy(tiled[name]).permute(2, 0, 1), value[0], atol=2e-4, rtol=0)
 
@@ -95,12 +97,12 @@ def test_each_preset_differs_from_the_paper_only_as_named():
 
 
 def test_the_shipped_model_is_the_default_config():
-    assert load_weights("default").model.config == load_config("default").model == DefaultModel()
+    assert load_network("default").config == load_config("default").model == DefaultModel()
 
 
 @torch.no_grad()
 def test_the_default_drn_leaves_flat_areas_alone():
-    assert load_weights("default").model.drn(torch.full((1, 3, 40, 40), 0.7)).abs().max() < 1e-5
+    assert load_network("default").drn(torch.full((1, 3, 40, 40), 0.7)).abs().max() < 1e-5
 
 
 def test_resampling_matches_torch():

@@ -83,7 +83,7 @@ def test_a_truncated_clip_is_an_error(drn, name):
 
 
 def steadied(dehazer, frames):
-    steadier = Steadier(dehazer.model)
+    steadier = Steadier(dehazer.runtime)
     scenes = (dehazer.judge(Photo(frame, Format.VIDEO), Settings()) for frame in frames)
     return [dehazer.engine.dehaze(steadier(each, number / 30)) for number, each in enumerate(scenes)]
 

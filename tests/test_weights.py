@@ -7,10 +7,12 @@ import torch
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file, save_file
 
+from drncli import Dehazer
 from drncli.errors import DrnError
 from drncli.model.backbone import Backbone
 from drncli.weights.pretrained import MOBILENET, load_pretrained
-from drncli.weights.store import SHIPPED, load_weights
+from drncli.weights.reading import SHIPPED, checksum
+from drncli.weights.store import load_network
 
 
 def test_the_shipped_weights_fit_the_wheel():
@@ -26,6 +28,11 @@ def header(**changes):
     return {"drn": json.dumps({"version": 1, "model": {"kind": "default"}, **changes})}
 
 
+def save_checked(tensors, path):
+    save_file(tensors, path, header(crc32=checksum({name: tensor.numpy() for name, tensor in tensors.items()})))
+
+
+@pytest.mark.parametrize("load", [load_network, Dehazer])
 @pytest.mark.parametrize(
     ("make", "cause"),
     [
@@ -33,7 +40,11 @@ def header(**changes):
         (lambda path: path.write_bytes(b""), "damaged"),
         (lambda path: torch.save(Trap(), path), "not a safetensors"),
         (lambda path: save_file({"a": torch.zeros(1)}, path), "not drn weights"),
-        (lambda path: save_file({"a": torch.zeros(1)}, path, header()), "do not fit"),
+        (lambda path: save_checked({"a": torch.zeros(1)}, path), "do not fit"),
+        (lambda path: save_checked(load_file(SHIPPED) | {"drn.gate.bias": torch.zeros(1)}, path), "do not fit"),
+        (lambda path: save_checked(load_file(SHIPPED) | {"drn.more": torch.zeros(1)}, path), "do not fit"),
+        (lambda path: save_checked(dict(list(load_file(SHIPPED).items())[1:]), path), "do not fit"),
+        (lambda path: save_file({"a": torch.zeros(1).bfloat16()}, path, header()), "damaged"),
         (lambda path: save_file(load_file(SHIPPED), path, header(version=2)), "newer drn"),
         (lambda path: save_file(load_file(SHIPPED), path, header(model={"kind": "other"})), "header"),
         (lambda path: save_file({k: v * torch.nan for k, v in load_file(SHIPPED).items()}, path, header()), "finite"),
@@ -41,16 +52,16 @@ def header(**changes):
         (lambda path: None, "no such weights"),
     ],
 )
-def test_bad_weights_are_named_and_never_run(tmp_path, monkeypatch, make, cause):
+def test_bad_weights_are_named_and_never_run(tmp_path, monkeypatch, make, cause, load):
     monkeypatch.chdir(tmp_path)
     make(path := tmp_path / "theirs.safetensors")
     with pytest.raises(DrnError, match=f"theirs.safetensors.*{cause}"):
-        load_weights(path)
+        load(path)
     assert not (tmp_path / "sprung").exists()
 
 
 @torch.no_grad()
 def test_the_shipped_backbone_is_still_the_imagenet_one(vgg):  # `vgg` skips where the hub is out of reach
-    published, shipped = Backbone(), load_weights("default").model.estimator.backbone
+    published, shipped = Backbone(), load_network("default").estimator.backbone
     load_pretrained(MOBILENET, Path(hf_hub_download(MOBILENET, "model.safetensors")), published.take)
     torch.testing.assert_close(shipped.state_dict(), published.state_dict(), rtol=1e-3, atol=1e-6)

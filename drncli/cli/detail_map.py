@@ -57,13 +57,13 @@ def detail_map(
     dehazer = open_dehazer(model, device)
     from drncli.report.detail_map import write_arrays, write_map, write_sheet
 
-    if not (dehazer.model.has_detail or sheet or arrays):
+    if not (dehazer.runtime.has_detail or sheet or arrays):
         raise UsageError(f"{model} has no detail-recovery network, so no detail map: try --sheet")
     try:
         scene = dehazer.judge(photo, settings)
     except Unusable as error:
         raise DrnError(f"{image}: {error}") from error
     (write_sheet if sheet else write_arrays if arrays else write_map)(dehazer.engine, scene, target)
-    for note in (*photo.notes, *dehazer.model.caveats(*photo.pixels.shape[:2])):
+    for note in (*photo.notes, *dehazer.runtime.caveats(*photo.pixels.shape[:2])):
         say(f"Note: {image}: {note}.")
     say(f"Wrote {target}.")

@@ -49,11 +49,12 @@ def evaluate(
       drn evaluate --split sots-outdoor
       drn evaluate --split sots-indoor --model default --model dcp --report report.html
     """
-    from drncli.cli.process import cores, open_dehazer
+    from drncli.cli.process import open_dehazer
     from drncli.evaluation import scoring
     from drncli.evaluation.cases import folder_split, named_split
     from drncli.evaluation.methods import model_method, predictions_method
     from drncli.files.atomic import write_text
+    from drncli.inference.cores import cores
     from drncli.metrics.reference import Protocol
     from drncli.report import page, tables
 

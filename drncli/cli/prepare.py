@@ -35,10 +35,13 @@ def prepare(
     Example:
       drn prepare nyu_depth_v2_labeled.mat -o data
     """
-    from drncli.cli.process import tune_for_threads
+    from drncli.cli.process import importing, tune_for_threads
 
     threads = tune_for_threads()
-    from drncli.inference.devices import pick_device
+    with importing():
+        import torch
+    torch.set_num_threads(1)
+    from drncli.inference.runtimes.devices import pick_device
     from drncli.prepare import make_set, plan_sets
 
     chosen = pick_device(device)

@@ -2,12 +2,15 @@
 
 import ctypes
 import gc
-import os
 import platform
 import signal
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
+
+from drncli.inference.cores import cores
 
 if TYPE_CHECKING:
     from drncli.inference.dehazer import Dehazer
@@ -16,12 +19,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _MOST_THREADS = 8  # Each holds a tile in memory, and more would mostly wait for the interpreter.
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def tune() -> None:
-    """Call it before importing torch."""
     # glibc hands each freed tensor back to the kernel, and faulting its pages in again costs more
     # than the arithmetic on them.
     if platform.libc_ver()[0] == "glibc":
@@ -31,31 +29,34 @@ def tune() -> None:
         mallopt(_M_ARENA_MAX, 1)
     warnings.filterwarnings("ignore", module=r"PIL\.")  # about odd metadata, without the file's name
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that half files are removed
-    gc.disable()  # Importing torch makes a million objects, and collecting among them finds nothing.
-    import torch  # noqa: F401
 
-    gc.freeze()
-    gc.enable()
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """Importing torch makes a million objects, and collecting garbage among them finds nothing."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def tune_for_threads() -> int:
     """Give each thread one core, which beats all cores on each operation. Returns how many threads to use."""
     tune()
     import cv2
-    import torch
 
-    torch.set_num_threads(1)
     cv2.setNumThreads(0)
     return min(cores(), _MOST_THREADS)
 
 
 def open_dehazer(model: str, device: str = "auto") -> "Dehazer":
     workers = tune_for_threads()
-    import torch
+    with importing():
+        from drncli.inference.dehazer import Dehazer
 
-    from drncli.inference.dehazer import Dehazer
-
-    dehazer = Dehazer(model, device, workers=workers)
-    if dehazer.model.heavy:  # It takes one tile at a time.
-        torch.set_num_threads(cores())
+        dehazer = Dehazer(model, device, workers=workers)
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(cores() if dehazer.runtime.heavy else 1)  # A heavy model takes one tile at a time.
     return dehazer

@@ -67,17 +67,19 @@ def train(
 
 
 def tune_for_training() -> None:
-    from drncli.cli.process import tune
+    from drncli.cli.process import importing, tune
 
     # Idle OpenMP threads would spin on the cores that the data loader needs.
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     tune()
+    with importing():
+        import torch  # noqa: F401
 
 
 def run_training(
     folder: "RunFolder", config: "Config", origin: "Origin", device: str, max_minutes: float | None
 ) -> None:
-    from drncli.inference.devices import pick_device
+    from drncli.inference.runtimes.devices import pick_device
     from drncli.training.processes import joined
     from drncli.training.setup import make_trainer
 

@@ -14,7 +14,7 @@ from drncli.evaluation.cases import Case, Split
 from drncli.files.finding import images_in
 from drncli.images.plain import read_rgb
 
-if TYPE_CHECKING:  # Scoring predictions alone needs no torch.
+if TYPE_CHECKING:
     from drncli.inference.dehazer import Dehazer
 
 

@@ -1,14 +1,19 @@
 """Callers' arrays and tensors as photos, and back."""
 
+from __future__ import annotations
+
+import sys
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, TypeGuard
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from drncli.errors import UsageError
 from drncli.images.formats import Format
 from drncli.images.photo import Photo, split_alpha
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 _ROUNDING = 1e-3  # how far past 0 and 1 a float may have strayed
 
@@ -31,6 +36,11 @@ def as_array(photo: Photo, like: np.ndarray) -> np.ndarray:
     return result.astype(like.dtype, copy=np.may_share_memory(result, like))
 
 
+def is_tensor(image: object) -> TypeGuard[Tensor]:
+    """Without importing torch: whoever has a tensor has done that."""
+    return isinstance(image, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
 def from_tensor(tensor: Tensor) -> list[Photo]:
     if tensor.ndim not in (3, 4) or tensor.shape[-3] > 4 or not tensor.numel():
         raise UsageError(f"a tensor must be C×H×W or N×C×H×W with 1 to 4 channels, not {tuple(tensor.shape)}")
@@ -44,5 +54,7 @@ def as_tensor(photos: Sequence[Photo], like: Tensor) -> Tensor:
 
 def stacked(images: Sequence[np.ndarray], like: Tensor) -> Tensor:
     """H×W×C arrays as one tensor, on the device of `like` and with a batch dimension if that has one."""
+    import torch
+
     batch = torch.from_numpy(np.stack(images)).permute(0, 3, 1, 2).contiguous().to(like.device)
     return batch if like.ndim == 4 else batch[0]

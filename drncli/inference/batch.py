@@ -9,8 +9,6 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import torch
-
 from drncli.errors import DrnError, cause
 from drncli.files.atomic import atomic_path, sweep_partials
 from drncli.images.formats import Format
@@ -88,18 +86,21 @@ class Batch:
             message = f"{job.source}: {error}"
         except DrnError as error:
             message = str(error)
-        except (MemoryError, torch.OutOfMemoryError):
+        except MemoryError:
             message = f"{job.source}: there is not enough memory for it"
         except Exception as error:  # Whatever a library makes of one odd file, the others are still done.
             message = f"{job.source}: {type(error).__name__}: {cause(error)}"
         return Outcome(job, time.perf_counter() - began, error=message)
 
     def _photo(self, job: Job, source: str) -> tuple[Reading, Sequence[str]]:
-        photo, reading = self._dehazer.dehaze_photo(read_photo(job.source), self._settings)
+        photo = read_photo(job.source)
+        scene = self._dehazer.judge(photo, self._settings)
+        photo, reading = photo.with_pixels(self._dehazer.engine.dehaze(scene)), self._dehazer.reading(scene)
+        del scene  # and with it the input, before the encoder takes its memory
         with atomic_path(job.target) as partial:
             encode(photo, partial, self._encoding)
             self._ledger.record(source, partial)
-        return reading, [*photo.notes, *self._dehazer.model.caveats(*photo.pixels.shape[:2])]
+        return reading, [*photo.notes, *self._dehazer.runtime.caveats(*photo.pixels.shape[:2])]
 
     def _video(self, job: Job, source: str) -> tuple[Reading, Sequence[str]]:
         with atomic_path(job.target) as partial:
@@ -109,7 +110,7 @@ class Batch:
 
     @contextmanager
     def _memory_for(self, job: Job) -> Iterator[None]:
-        pixels = _PIXELS_AT_ONCE if self._dehazer.model.heavy else stated_pixels(job.source) or _PIXELS_AT_ONCE
+        pixels = _PIXELS_AT_ONCE if self._dehazer.runtime.heavy else stated_pixels(job.source) or _PIXELS_AT_ONCE
         with self._room:
             self._room.wait_for(lambda: not self._pixels or self._pixels + pixels <= _PIXELS_AT_ONCE)
             self._pixels += pixels

@@ -4,46 +4,43 @@ On the way they are "own" values: floats with the photo's primaries and sRGB's c
 sRGB travel through the model as values below 0 or above 1, and are limited only in the photo's gamut.
 """
 
+from functools import lru_cache
+
 import cv2
 import numpy as np
-import torch
-from torch import Tensor
 
 from drncli.images import icc
 from drncli.physics.scattering import keep_range
 
 _INVERSE_STEPS = 2**18
-_FLOOR, _CEILING = (keep_range(torch.tensor([[-1.0], [2.0]]), torch.arange(256) / 255) * 255).round().byte().numpy()
+_FLOOR, _CEILING = (keep_range(np.array([[-1], [2]]), np.arange(256) / 255) * 255).round().astype(np.uint8)
 
 
 class Srgb:
     """Grey or RGB that needs no conversion, and the base of those that do."""
 
-    def __init__(self, dtype: np.dtype, device: torch.device) -> None:
-        self.dtype, self.device = dtype, device
+    def __init__(self, dtype: np.dtype) -> None:
+        self.dtype = dtype
         self.white = 1.0 if dtype.kind == "f" else float(np.iinfo(dtype).max)
-        self.in_plain_bytes = dtype == np.uint8 and device.type == "cpu"  # own values are stored ones / 255
+        self.in_plain_bytes = dtype == np.uint8  # own values are stored ones / 255
 
-    def own(self, stored: np.ndarray) -> Tensor:
+    def own(self, stored: np.ndarray) -> np.ndarray:
         """H×W×C stored values as 1×3×H×W."""
-        return self._tensor(np.multiply(np.stack(cv2.split(stored)), np.float32(1 / self.white), dtype=np.float32))
+        return _image(np.multiply(np.stack(cv2.split(stored)), np.float32(1 / self.white), dtype=np.float32))
 
-    def to_srgb(self, own: Tensor) -> Tensor:
+    def to_srgb(self, own: np.ndarray) -> np.ndarray:
         return own
 
-    def decode(self, stored: np.ndarray) -> Tensor:
+    def decode(self, stored: np.ndarray) -> np.ndarray:
         return self.to_srgb(self.own(stored))
 
-    def encode(self, result: Tensor, hazy: Tensor, stored: np.ndarray) -> np.ndarray:
+    def encode(self, result: np.ndarray, hazy: np.ndarray, stored: np.ndarray) -> np.ndarray:
         """The stored form of `result`, which the model made of `hazy`, which `decode` made of `stored`."""
         if self.in_plain_bytes and stored.shape[2] == 3:  # Rounding first gives the same, on a quarter of the data.
-            rounded = cv2.merge([cv2.addWeighted(p, 255, p, 0, 0, dtype=cv2.CV_8U) for p in result[0].numpy()])
+            rounded = cv2.merge([cv2.addWeighted(p, 255, p, 0, 0, dtype=cv2.CV_8U) for p in result[0]])
             return cv2.min(cv2.max(rounded, cv2.LUT(stored, _FLOOR)), cv2.LUT(stored, _CEILING))
         limited = keep_range(result, hazy)
-        return self._stored((limited.mean(1) if stored.shape[2] == 1 else limited[0]).cpu().numpy())
-
-    def _tensor(self, planes: np.ndarray) -> Tensor:
-        return torch.from_numpy(planes).to(self.device).expand(1, 3, -1, -1)
+        return self._stored(limited.mean(1) if stored.shape[2] == 1 else limited[0])
 
     def _stored(self, planes: np.ndarray) -> np.ndarray:
         if self.dtype == np.uint8:
@@ -54,8 +51,8 @@ class Srgb:
 class Matrix(Srgb):
     """Other primaries, other curves, or both."""
 
-    def __init__(self, dtype: np.dtype, device: torch.device, profile: icc.MatrixProfile) -> None:
-        super().__init__(dtype, device)
+    def __init__(self, dtype: np.dtype, profile: icc.MatrixProfile) -> None:
+        super().__init__(dtype)
         codes = np.linspace(0, 1, int(self.white) + 1)
         light = [np.maximum.accumulate(curve(codes).clip(0, 1)) for curve in profile.curves]
         own = [icc.linear_to_srgb(table) for table in light]
@@ -67,20 +64,20 @@ class Matrix(Srgb):
         self._from_own = [(np.interp(steps, table, codes) * self.white + 0.5).astype(dtype) for table in own]
         self._matrix = None if profile.to_srgb is None else profile.to_srgb.astype(np.float32)
 
-    def own(self, stored: np.ndarray) -> Tensor:
-        return super().own(stored) if self._has_srgb_curve else self._tensor(_looked_up(stored, self._to_own))
+    def own(self, stored: np.ndarray) -> np.ndarray:
+        return super().own(stored) if self._has_srgb_curve else _image(_looked_up(stored, self._to_own))
 
-    def to_srgb(self, own: Tensor) -> Tensor:
-        return own if self._matrix is None else self._tensor(_curved(_mixed(self._matrix, _light(own))))
+    def to_srgb(self, own: np.ndarray) -> np.ndarray:
+        return own if self._matrix is None else _image(_curved(_mixed(self._matrix, _light(own))))
 
-    def decode(self, stored: np.ndarray) -> Tensor:
+    def decode(self, stored: np.ndarray) -> np.ndarray:
         if self._matrix is None:
             return self.own(stored)
-        return self._tensor(_curved(_mixed(self._matrix, _looked_up(stored, self._to_light))))
+        return _image(_curved(_mixed(self._matrix, _looked_up(stored, self._to_light))))
 
-    def encode(self, result: Tensor, hazy: Tensor, stored: np.ndarray) -> np.ndarray:
+    def encode(self, result: np.ndarray, hazy: np.ndarray, stored: np.ndarray) -> np.ndarray:
         if self._matrix is not None:
-            result = self._tensor(_curved(_mixed(np.linalg.inv(self._matrix), _light(result))))
+            result = _image(_curved(_mixed(np.linalg.inv(self._matrix), _light(result))))
             hazy = hazy if self.in_plain_bytes else self.own(stored)
         return super().encode(result, hazy, stored)
 
@@ -94,28 +91,32 @@ class Matrix(Srgb):
 class Tabled(Srgb):
     """CMYK, and RGB whose profile is a look-up table. Their own values are sRGB already."""
 
-    def __init__(self, dtype: np.dtype, device: torch.device, profile: bytes | None) -> None:
-        super().__init__(dtype, device)
+    def __init__(self, dtype: np.dtype, profile: bytes | None) -> None:
+        super().__init__(dtype)
         self._profile, self.in_plain_bytes = profile, False
 
-    def own(self, stored: np.ndarray) -> Tensor:
+    def own(self, stored: np.ndarray) -> np.ndarray:
         from drncli.images.lcms import to_srgb
 
-        return self._tensor(np.stack(cv2.split(to_srgb(stored / np.float32(self.white), self._profile))))
+        return _image(np.stack(cv2.split(to_srgb(stored / np.float32(self.white), self._profile))))
 
-    def encode(self, result: Tensor, hazy: Tensor, stored: np.ndarray) -> np.ndarray:
+    def encode(self, result: np.ndarray, hazy: np.ndarray, stored: np.ndarray) -> np.ndarray:
         from drncli.images.lcms import changed_to
 
-        srgb = keep_range(result, hazy)[0].permute(1, 2, 0).cpu().numpy()
+        srgb = keep_range(result, hazy)[0].transpose(1, 2, 0)
         return (changed_to(srgb, stored / np.float32(self.white), self._profile) * self.white + 0.5).astype(self.dtype)
 
 
-def colour_space(pixels: np.ndarray, profile: bytes | None, device: torch.device) -> Srgb:
-    channels = pixels.shape[2]
+@lru_cache(4)  # A clip's frames and a camera's photos share one profile.
+def colour_space(dtype: np.dtype, channels: int, profile: bytes | None) -> Srgb:
     if profile is None or icc.channels_of(profile) != channels:  # Viewers too ignore a profile that does not fit.
-        return Tabled(pixels.dtype, device, None) if channels == 4 else Srgb(pixels.dtype, device)
+        return Tabled(dtype, None) if channels == 4 else Srgb(dtype)
     parsed = icc.parse(profile)
-    return Tabled(pixels.dtype, device, profile) if parsed is None else Matrix(pixels.dtype, device, parsed)
+    return Tabled(dtype, profile) if parsed is None else Matrix(dtype, parsed)
+
+
+def _image(planes: np.ndarray) -> np.ndarray:
+    return (planes if len(planes) == 3 else planes.repeat(3, 0))[None]
 
 
 def _interleaved(planes: list[np.ndarray]) -> np.ndarray:
@@ -130,15 +131,18 @@ def _looked_up(stored: np.ndarray, tables: list[np.ndarray]) -> np.ndarray:
 
 
 def _mixed(matrix: np.ndarray, light: np.ndarray) -> np.ndarray:
-    return (torch.from_numpy(matrix) @ torch.from_numpy(light).flatten(1)).numpy().reshape(light.shape)
+    mixed, (red, green, blue) = np.empty_like(light), light
+    for plane, (first, second, third) in zip(mixed, matrix.tolist(), strict=True):  # BLAS would start threads.
+        cv2.scaleAdd(blue, third, cv2.addWeighted(red, first, green, second, 0, dst=plane), dst=plane)
+    return mixed
 
 
 # sRGB's curve and its inverse, continued below 0 by the straight part. They run on every pixel of a
 # phone's photo, so each step is one pass in OpenCV, whose exp and log are several times torch's speed.
 
 
-def _light(values: Tensor) -> np.ndarray:
-    planes = values[0].cpu().contiguous().numpy()
+def _light(values: np.ndarray) -> np.ndarray:
+    planes = np.ascontiguousarray(values[0])
     flat = planes.reshape(-1, planes.shape[2])
     above = np.maximum(flat, np.float32(0.04045))
     power = cv2.exp(_scaled(cv2.log(_scaled(above, 1 / 1.055, 0.055 / 1.055)), 2.4, 0))

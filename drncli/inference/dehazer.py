@@ -1,15 +1,15 @@
 """The Python API, which every command uses too."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 import numpy as np
-import torch
 from PIL import Image
-from torch import Tensor
 
 from drncli.errors import DrnError, UsageError
 from drncli.files.finding import identity
@@ -20,12 +20,15 @@ from drncli.images.reading import from_pillow, read_photo
 from drncli.images.writing import Encoding, write_photo
 from drncli.inference import arrays
 from drncli.inference.colour import colour_space
-from drncli.inference.devices import has_fast_bfloat16, pick_device
+from drncli.inference.cores import cores
 from drncli.inference.engine import Engine, Scene
+from drncli.inference.runtimes import open_runtime
 from drncli.inference.settings import Colour, Settings
-from drncli.model.base import Outputs
-from drncli.model.sampling import whole
-from drncli.weights.store import load_weights
+from drncli.model.results import Outputs
+from drncli.weights.reading import read_weights
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 Airlight = float | Sequence[float] | None
 PathLike = str | os.PathLike[str]
@@ -44,20 +47,17 @@ class Dehazer:
     Args:
         model: "default", "dcp", a weights file or a run folder.
         device: "auto" takes the best of CUDA, MPS and CPU.
-        workers: tiles worked on at once. With `torch.set_num_threads(1)`, one a core is the fastest.
+        workers: tiles worked on at once. One a core is the fastest.
         tile: the side of a tile in pixels. It changes speed and memory, not the result.
     """
 
     def __init__(
         self, model: PathLike = "default", device: str = "auto", *, workers: int = 1, tile: int | None = None
     ) -> None:
-        self.device = pick_device(device)
-        self.weights = load_weights(os.fspath(model))
-        self.model = self.weights.model.to(self.device)
-        if has_fast_bfloat16(self.device):
-            self.model.reduce_precision()
-        self.workers = workers if self.device.type == "cpu" and not self.model.heavy else 1
-        self.engine = Engine(self.model, self.device, self.workers, tile)
+        self.weights = read_weights(os.fspath(model))
+        self.runtime = open_runtime(self.weights, device, threads=max(1, cores() // max(1, workers)))
+        self.workers = workers if self.runtime.device == "cpu" and not self.runtime.heavy else 1
+        self.engine = Engine(self.runtime, self.workers, tile)
 
     @overload
     def __call__(self, image: np.ndarray, *, strength: float = 1, airlight: Airlight = None) -> np.ndarray: ...
@@ -85,8 +85,8 @@ class Dehazer:
             if not is_path:
                 raise UsageError("only an image given as a path can be written to an output path")
             return self._to_file(Path(image), Path(output), settings)
-        results = [self.dehaze_photo(photo, settings)[0] for photo in _photos(image)]
-        if isinstance(image, Tensor):
+        results = [self.dehaze_photo(photo, settings) for photo in _photos(image)]
+        if arrays.is_tensor(image):
             return arrays.as_tensor(results, image)
         [result] = results
         if isinstance(image, np.ndarray):
@@ -100,27 +100,26 @@ class Dehazer:
         """
         settings = Settings.of(strength, airlight)
         named = [self.engine.named(self.judge(photo, settings)) for photo in _photos(image)]
-        if isinstance(image, Tensor):
+        if arrays.is_tensor(image):
             return Outputs(*(arrays.stacked([each[name] for each in named], image) for name in Outputs._fields))
         return Outputs(**named[0])
 
     def judge(self, photo: Photo, settings: Settings) -> Scene:
         """Estimate the haze, without restoring anything yet."""
-        scene = self.engine.judge(photo.pixels, colour_space(photo.pixels, photo.metadata.profile, self.device))
+        pixels = photo.pixels
+        scene = self.engine.judge(pixels, colour_space(pixels.dtype, pixels.shape[2], photo.metadata.profile))
         haze = scene.haze._replace(level=scene.haze.level * settings.strength)
         if settings.airlight is not None:
-            haze = haze._replace(airlight=haze.airlight.new_tensor(settings.airlight).view(1, 3, 1, 1))
+            haze = haze._replace(airlight=np.array(settings.airlight, np.float32).reshape(1, 3, 1, 1))
         return replace(scene, haze=haze)
 
-    def dehaze_photo(self, photo: Photo, settings: Settings) -> tuple[Photo, Reading]:
-        scene = self.judge(photo, settings)
-        return photo.with_pixels(self.engine.dehaze(scene)), self.reading(scene)
-
-    @torch.inference_mode()
     def reading(self, scene: Scene) -> Reading:
-        t, _ = self.model.maps(scene.view, scene.haze, whole(scene.view))
+        t, _ = self.runtime.maps(scene.view, scene.haze)
         red, green, blue = scene.haze.airlight.mean((0, 2, 3)).tolist()
         return Reading((red, green, blue), float(t.mean()))
+
+    def dehaze_photo(self, photo: Photo, settings: Settings) -> Photo:
+        return photo.with_pixels(self.engine.dehaze(self.judge(photo, settings)))
 
     def _to_file(self, source: Path, target: Path, settings: Settings) -> Path:
         kind = Format.named(target.suffix)
@@ -129,14 +128,14 @@ class Dehazer:
         photo = read_photo(source)
         if identity(source) == identity(target):
             raise DrnError(f"{target}: this is the input, which is never overwritten")
-        write_photo(self.dehaze_photo(photo, settings)[0], target, Encoding(kind))
+        write_photo(self.dehaze_photo(photo, settings), target, Encoding(kind))
         return target
 
 
 def _photos(image: Any) -> list[Photo]:
     if isinstance(image, str | os.PathLike):
         return [read_photo(Path(image))]
-    if isinstance(image, Tensor):
+    if arrays.is_tensor(image):
         return arrays.from_tensor(image)
     if isinstance(image, np.ndarray):
         return [arrays.from_array(image)]

@@ -1,34 +1,15 @@
 """What every dehazing model offers: judge the haze once, then restore any part of the image."""
 
 import math
-from typing import Generic, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor, nn
 
-from drncli.model.sampling import Window, resize, whole
+from drncli.model.results import Haze, Outputs, Window, greyed, greyness
+from drncli.model.sampling import resize, whole
 from drncli.physics.scattering import keep_range, unscatter
 
-Array = TypeVar("Array")
-_LONGEST_VIEW = 4096  # Reducing a side takes memory in proportion to its two lengths.
-
-
-class Haze(NamedTuple):
-    """A model's judgement of a whole scene. Both maps cover the scene, at any resolution."""
-
-    field: Tensor  # N×C×h×w, from which the model makes t
-    airlight: Tensor  # N×3×h'×w'
-    level: Tensor  # N×1×1×1, a factor on the optical depth
-
-
-class Outputs(NamedTuple, Generic[Array]):
-    """The named results, each N×3×H×W but for the transmission, which is N×1×H×W."""
-
-    final: Array
-    coarse: Array
-    transmission: Array
-    airlight: Array
-    detail: Array
+_LONGEST_VIEW = 4096  # Enlarging a side takes memory in proportion to its two lengths.
 
 
 class Model(nn.Module):
@@ -56,13 +37,6 @@ class Model(nn.Module):
         coarse = unscatter(hazy, t, airlight)
         return Outputs(coarse, coarse, t, airlight.expand_as(hazy), hazy.new_zeros(1).expand_as(hazy))
 
-    def final(self, hazy: Tensor, haze: Haze, window: Window) -> Tensor:
-        """`restore(...).final`, for a model that has a quicker way to it alone. For inference only."""
-        return self.restore(hazy, haze, window).final
-
-    def reduce_precision(self) -> None:
-        """Turn to bfloat16 whatever keeps the result within an 8-bit level. For inference only."""
-
     def caveats(self, height: int, width: int) -> list[str]:
         """What a user should know about how an image of this size is treated."""
         return []
@@ -74,16 +48,6 @@ class Model(nn.Module):
         outputs = self.restore(hazy, haze._replace(level=haze.level * strength), whole(hazy))
         final = torch.where(greyness(view), greyed(outputs.final, hazy), outputs.final)
         return outputs._replace(final=keep_range(final, hazy))
-
-
-def greyness(view: Tensor) -> Tensor:
-    """Whether each image is black-and-white, though stored in colour: N×1×1×1."""
-    return (view - view[:, :1]).abs().amax((1, 2, 3), keepdim=True) < 1e-3
-
-
-def greyed(result: Tensor, hazy: Tensor) -> Tensor:
-    """`result` with no colour that `hazy` did not have."""
-    return hazy + (result - hazy).mean(1, keepdim=True)
 
 
 def at_most(pixels: int, height: int, width: int) -> tuple[int, int]:

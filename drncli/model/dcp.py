@@ -5,8 +5,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from drncli.model.base import Haze, Model, at_most
-from drncli.model.sampling import Window, affine_map, enlarge
+from drncli.model.base import Model, at_most
+from drncli.model.results import Haze, Window
+from drncli.model.sampling import affine_map, enlarge
 from drncli.physics.dark_channel import dark_channel
 from drncli.physics.guided import guided_coefficients
 from drncli.physics.scattering import deepened

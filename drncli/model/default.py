@@ -1,16 +1,16 @@
 """The default model: t and A from a thumbnail, Eq. 2 and a narrow DRN at full size."""
 
-import cv2
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from drncli.config.schema import DefaultModel
-from drncli.model.base import Haze, Model, Outputs
+from drncli.model.base import Model
 from drncli.model.blocks import ParallelDilations, conv, pad_to_multiple, zeroed
 from drncli.model.estimator import THUMBNAIL, Estimator
-from drncli.model.sampling import Window, affine_map, enlarge
-from drncli.physics.scattering import deepened, gain, transmission_from_logit, unscatter
+from drncli.model.results import Haze, Outputs, Window
+from drncli.model.sampling import affine_map, enlarge
+from drncli.physics.scattering import deepened, transmission_from_logit, unscatter
 
 _BLOCK = 4
 # Between these mean opacities (1 − t) the correction fades in: below the first, a photo counts as clear.
@@ -22,8 +22,8 @@ class NarrowDrn(nn.Module):
 
     The local branch splits the image into responses, and the global branch judges from their
     surroundings how much of each is noise to take away or an edge to restore. The local kernels sum
-    to zero, so a flat area has no detail at all: skies are not tinted, and bfloat16 is precise enough
-    for the later layers. Each block is drawn from responses at its four corners, so no grid shows.
+    to zero, so a flat area has no detail at all, and skies are not tinted. Each block is drawn from
+    responses at its four corners, so no grid shows.
     """
 
     def __init__(self, width: int, smooth: bool) -> None:
@@ -36,30 +36,12 @@ class NarrowDrn(nn.Module):
     def forward(self, hazy: Tensor) -> Tensor:
         with torch.autocast(hazy.device.type, enabled=False):
             kernels = (self.local.weight - self.local.weight.mean((2, 3), keepdim=True)) * 128
-            local = F.conv2d(_interleaved(pad_to_multiple(hazy, _BLOCK, border=_BLOCK - 1)), kernels, stride=_BLOCK)
-        local = local.to(self.gate.weight.dtype, memory_format=torch.channels_last).clamp(-4, 4)
+            local = F.conv2d(pad_to_multiple(hazy, _BLOCK, border=_BLOCK - 1), kernels, stride=_BLOCK)
+        local = local.contiguous(memory_format=torch.channels_last).clamp(-4, 4)
         energy = local.abs()
         share = F.hardsigmoid(self.gate(F.relu(self.wide(energy) + energy)))
         blocks = F.conv2d(local * share, self.draw.weight / 64)
-        return _shuffled(blocks)[..., : hazy.shape[-2], : hazy.shape[-1]]
-
-
-def _interleaved(image: Tensor) -> Tensor:
-    """`image`, in channels-last if it is a tile on the CPU: OpenCV gets there ten times as fast as torch."""
-    if torch.compiler.is_compiling() or image.device.type != "cpu" or len(image) > 1 or image.requires_grad:
-        return image
-    return torch.from_numpy(cv2.merge(list(image[0].numpy())))[None].permute(0, 3, 1, 2)
-
-
-def _shuffled(blocks: Tensor) -> Tensor:
-    """`pixel_shuffle` to float32 planes."""
-    count, _, height, width = blocks.shape
-    if blocks.dtype != torch.bfloat16 or blocks.requires_grad:
-        return F.pixel_shuffle(blocks.contiguous(), _BLOCK).float()
-    # A block's row of four is one 64-bit word, and moving words is several times as fast.
-    words = blocks.permute(0, 2, 3, 1).contiguous().view(torch.int64).view(count, height, width, 3, _BLOCK)
-    planes = words.permute(0, 3, 1, 4, 2).flatten().view(torch.bfloat16)
-    return planes.view(count, 3, height * _BLOCK, width * _BLOCK).float()
+        return F.pixel_shuffle(blocks.contiguous(), _BLOCK).float()[..., : hazy.shape[-2], : hazy.shape[-1]]
 
 
 class DefaultNet(Model):
@@ -88,26 +70,13 @@ class DefaultNet(Model):
         t = _transmission(hazy, enlarge(haze.field, window))
         return deepened(t, haze.level), enlarge(haze.airlight, window)
 
-    def reduce_precision(self) -> None:
-        if self.drn is not None:
-            for layers in (self.drn.wide, self.drn.gate, self.drn.draw):
-                layers.bfloat16()
-
     def fuse(self, hazy: Tensor, t: Tensor, airlight: Tensor) -> Outputs[Tensor]:
         """final = coarse + detail·(1/t − 1): the detail counts as much as Eq. 2 amplified the pixel."""
-        coarse = unscatter(hazy, t, airlight)
         detail = torch.zeros_like(hazy) if self.drn is None else self.drn(hazy)
-        return Outputs(torch.addcmul(coarse, detail, gain(t)), coarse, t, airlight, detail)
+        return Outputs(unscatter(hazy, t, airlight - detail), unscatter(hazy, t, airlight), t, airlight, detail)
 
     def restore(self, hazy: Tensor, haze: Haze, window: Window) -> Outputs[Tensor]:
         return self.fuse(hazy, *self.maps(hazy, haze, window))
-
-    def final(self, hazy: Tensor, haze: Haze, window: Window) -> Tensor:
-        t, airlight = self.maps(hazy, haze, window)
-        excess = airlight.sub_(hazy)
-        if self.drn is not None:
-            excess.sub_(self.drn(hazy))
-        return torch.addcmul(hazy, excess, gain(t), value=-1, out=excess)
 
 
 def _transmission(image: Tensor, field: Tensor) -> Tensor:

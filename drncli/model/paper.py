@@ -4,10 +4,11 @@ import torch
 from torch import Tensor, nn
 
 from drncli.config.schema import PaperModel
-from drncli.model.base import Haze, Model, Outputs, at_most
+from drncli.model.base import Model, at_most
 from drncli.model.blocks import ParallelDilations, conv, pad_to_multiple
 from drncli.model.dehazing_network import PYRAMID_WIDTH, AirlightNet, Pyramid, TransmissionNet
-from drncli.model.sampling import Window, enlarge
+from drncli.model.results import Haze, Outputs, Window
+from drncli.model.sampling import enlarge
 from drncli.physics.scattering import deepened, transmission_from_logit
 
 # Past this size t and A are estimated on a reduced copy, which bounds the memory.

@@ -1,26 +1,19 @@
 """Resampling as matrix products, so that a tile, a whole image and an ONNX graph get the same numbers."""
 
-from typing import NamedTuple
-
 import torch
 from torch import Tensor
 
-
-class Window(NamedTuple):
-    """Where pixels lie in their scene: centres from 0 to 1, as N×H and N×W (N may be 1)."""
-
-    rows: Tensor
-    columns: Tensor
+from drncli.model.results import Window
 
 
-def centres(start: int, stop: int, length: int, device: torch.device) -> Tensor:
-    """1×(stop − start) positions of those pixels in a side of `length` pixels."""
-    return ((torch.arange(start, stop, device=device, dtype=torch.float32) + 0.5) / length)[None]
+def centres(length: int, device: torch.device) -> Tensor:
+    """1×length positions of the pixels of a side."""
+    return ((torch.arange(length, device=device, dtype=torch.float32) + 0.5) / length)[None]
 
 
 def whole(image: Tensor) -> Window:
     height, width = image.shape[-2:]
-    return Window(centres(0, height, height, image.device), centres(0, width, width, image.device))
+    return Window(centres(height, image.device), centres(width, image.device))
 
 
 def enlarge(grid: Tensor, window: Window) -> Tensor:
@@ -41,7 +34,7 @@ def _hats(positions: Tensor, cells: int) -> tuple[Tensor, slice]:
 
 def area_weights(length: int, size: int, device: torch.device) -> Tensor:
     """size×length weights that average by area when reducing, and are bilinear when enlarging."""
-    middles = centres(0, size, size, device).mT * length
+    middles = centres(size, device).mT * length
     half = (torch.ones(1, device=device) * length / size).clamp(min=1) / 2
     edges = torch.arange(length, device=device, dtype=torch.float32)
     overlap = (torch.minimum(middles + half, edges + 1) - torch.maximum(middles - half, edges)).clamp(min=0)

@@ -10,7 +10,7 @@ from drncli.data.example import fitted
 from drncli.files.atomic import atomic_path
 from drncli.images.plain import write_array
 from drncli.inference.engine import Engine, Scene
-from drncli.model.base import Outputs
+from drncli.model.results import Outputs
 from drncli.report.pictures import as_picture, labelled_sheet, visible_detail
 
 _PANEL_SIDE = 800
@@ -25,7 +25,7 @@ def write_sheet(engine: Engine, scene: Scene, target: Path) -> None:
     small = replace(scene, pixels=np.atleast_3d(fitted(scene.pixels, _PANEL_SIDE)))
     named = engine.named(small)
     final, coarse, t, airlight = (as_picture(named[name]) for name in Outputs._fields[:4])
-    hazy = as_picture(small.space.decode(small.pixels)[0].permute(1, 2, 0).cpu().numpy())
+    hazy = as_picture(small.space.decode(small.pixels)[0].transpose(1, 2, 0))
     detail, reach = visible_detail(named["detail"])
     rows = [
         {"Input": hazy, "Transmission t": t, "Airlight A": airlight},

@@ -9,9 +9,9 @@ from torch.nn import functional as F
 from drncli.config.schema import LossWeights
 from drncli.data.samples import Patch, Sample
 from drncli.model.backbone import imagenet_scaled
-from drncli.model.base import Haze, Outputs
 from drncli.model.default import DefaultNet
-from drncli.model.sampling import Window, whole
+from drncli.model.results import Haze, Outputs, Window
+from drncli.model.sampling import whole
 from drncli.physics.scattering import scatter, unscatter
 from drncli.weights.pretrained import VGG16, download_vgg16, load_pretrained
 from drncli.weights.store import Network

@@ -9,7 +9,7 @@ import torch
 from drncli.config.schema import Config, PaperModel
 from drncli.data.sources import open_sources
 from drncli.errors import DrnError, UsageError
-from drncli.inference.devices import has_fast_bfloat16
+from drncli.inference.runtimes.devices import has_fast_bfloat16
 from drncli.model.default import DefaultNet
 from drncli.training.loop import Trainer
 from drncli.training.losses import Objective

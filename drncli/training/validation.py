@@ -11,6 +11,7 @@ import torch
 from drncli.data.samples import Source
 from drncli.inference.colour import Srgb
 from drncli.inference.engine import Engine
+from drncli.inference.runtimes.modules import ModuleRuntime
 from drncli.metrics.reference import psnr, ssim
 from drncli.model.base import Model
 
@@ -20,11 +21,11 @@ PSNR_CAP = 50
 
 def validate(model: Model, sources: Sequence[Source], count: int, device: torch.device) -> dict[str, Any] | None:
     """Mean PSNR and SSIM, and PSNR by set or kind of haze. None if no scene was held out."""
-    engine = Engine(model, device)
+    engine = Engine(ModuleRuntime(model, device))
     groups, similarities = defaultdict(list), []
     for source in sources:
         for group, hazy, truth in source.validation(max(1, count // len(sources))):
-            result = engine.dehaze(engine.judge(hazy, Srgb(hazy.dtype, device)))
+            result = engine.dehaze(engine.judge(hazy, Srgb(hazy.dtype)))
             groups[group].append(min(PSNR_CAP, psnr(result, truth)))
             with suppress(ValueError):  # smaller than SSIM's window
                 similarities.append(ssim(result, truth))

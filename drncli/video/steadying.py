@@ -5,71 +5,83 @@ Only the estimate is averaged over time, never pixels, and its fine part only wh
 
 import math
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
-import torch
-from torch import Tensor
-from torch.nn import functional as F
+import cv2
+import numpy as np
 
 from drncli.inference.engine import Scene
-from drncli.model.base import Haze, Model
-from drncli.model.sampling import whole
-from drncli.physics.scattering import deepened, keep_range, unscatter
+from drncli.inference.runtimes.base import Runtime
+from drncli.model.results import Haze
+from drncli.physics.scattering import keep_range, unscatter
 
 _MEMORY = 0.7  # seconds over which the past fades to 1/e
 _STILL = 0.008  # a cell whose value changed by much more than this has moved
 _CUT = 0.3  # change of an 8×8 copy, as a share of the two frames' contrast
-_PROBE = (64, 64)
+_PROBE = 64
+Value = TypeVar("Value", float, np.ndarray)
 
 
 @dataclass(frozen=True)
 class _Past:
     time: float
-    probe: Tensor
-    haze: Haze
-    depth: Tensor  # mean optical depth
-    shift: Tensor  # mean change of brightness that dehazing makes
+    probe: np.ndarray
+    haze: Haze[np.ndarray]
+    depth: float  # mean optical depth
+    shift: float  # mean change of brightness that dehazing makes
 
 
 class Steadier:
-    def __init__(self, model: Model) -> None:
-        self._model = model
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
         self._past: _Past | None = None
 
-    @torch.inference_mode()
     def __call__(self, scene: Scene, time: float) -> Scene:
         """`scene`, the frame at `time` seconds, with its haze steadied. Frames must come in order."""
-        probe, haze, past = F.adaptive_avg_pool2d(scene.view, _PROBE), scene.haze, self._past
-        t, airlight = self._model.maps(probe, haze, whole(probe))
-        depth, shift = -t.log().mean(), _shift(probe, t, airlight)
+        probe, haze, past = _pooled(scene.view, _PROBE), scene.haze, self._past
+        t, airlight = self._runtime.maps(probe, haze)
+        depth, shift = _depth(t), _shift(probe, t, airlight)
         if past is not None and not _is_cut(past.probe, probe):
             kept = math.exp(-max(time - past.time, 1e-3) / _MEMORY)
-            depth, shift = torch.lerp(depth, past.depth, kept), torch.lerp(shift, past.shift, kept)
-            moved = F.max_pool2d((probe - past.probe).abs().mean(1, keepdim=True), 5, 1, 2)
-            still = F.interpolate(torch.exp(-((moved / _STILL) ** 2)), haze.field.shape[-2:], mode="bilinear")
-            field = torch.lerp(haze.field, past.haze.field, still * kept**4)
-            haze = Haze(field, torch.lerp(haze.airlight, past.haze.airlight, kept), torch.ones_like(haze.level))
+            depth, shift = _mixed(depth, past.depth, kept), _mixed(shift, past.shift, kept)
+            moved = cv2.dilate(abs(probe - past.probe).mean((0, 1)), np.ones((5, 5), np.uint8))
+            still = cv2.resize(np.exp(-((moved / _STILL) ** 2)), haze.field.shape[:1:-1])
+            field = _mixed(haze.field, past.haze.field, still * kept**4)
+            haze = Haze(field, _mixed(haze.airlight, past.haze.airlight, kept), np.ones_like(haze.level))
             haze = haze._replace(level=haze.level * self._level_for(probe, haze, depth, shift))
         self._past = _Past(time, probe, haze, depth, shift)
         return replace(scene, haze=haze)
 
-    def _level_for(self, probe: Tensor, haze: Haze, depth: Tensor, shift: Tensor) -> Tensor:
+    def _level_for(self, probe: np.ndarray, haze: Haze[np.ndarray], depth: float, shift: float) -> float:
         """The level that gives the steady optical depth, corrected to give the steady brightness."""
         if depth < 1e-4:
-            return torch.zeros_like(depth)
-        t, airlight = self._model.maps(probe, haze, whole(probe))
-        level = start = (depth / -t.log().mean().clamp(max=-1e-3)).clamp(max=3)
+            return 0
+        t, airlight = self._runtime.maps(probe, haze)
+        level = start = min(3, depth / max(1e-3, _depth(t)))
         for _ in range(2):  # Newton's method, damped where the level hardly affects the brightness.
-            here = _shift(probe, deepened(t, level), airlight)
-            slope = (_shift(probe, deepened(t, level + 0.02), airlight) - here) / 0.02
-            level = (level + (shift - here) * slope / (slope**2 + 1e-4)).clamp(start * 0.7, start * 1.4)
+            here = _shift(probe, t**level, airlight)
+            slope = (_shift(probe, t ** (level + 0.02), airlight) - here) / 0.02
+            level = min(max(level + (shift - here) * slope / (slope**2 + 1e-4), start * 0.7), start * 1.4)
         return level
 
 
-def _shift(probe: Tensor, t: Tensor, airlight: Tensor) -> Tensor:
-    return (keep_range(unscatter(probe, t, airlight), probe) - probe).mean()
+def _mixed(now: Value, before: Value, kept: Value | float) -> Value:
+    return now + (before - now) * kept
 
 
-def _is_cut(before: Tensor, after: Tensor) -> bool:
-    before, after = F.adaptive_avg_pool2d(before, 8), F.adaptive_avg_pool2d(after, 8)
+def _pooled(image: np.ndarray, side: int) -> np.ndarray:
+    return np.stack([cv2.resize(plane, (side, side), interpolation=cv2.INTER_AREA) for plane in image[0]])[None]
+
+
+def _depth(t: np.ndarray) -> float:
+    return -float(np.log(t).mean())
+
+
+def _shift(probe: np.ndarray, t: np.ndarray, airlight: np.ndarray) -> float:
+    return float((keep_range(unscatter(probe, t, airlight), probe) - probe).mean())
+
+
+def _is_cut(before: np.ndarray, after: np.ndarray) -> bool:
+    before, after = _pooled(before, 8), _pooled(after, 8)
     contrast = before.std((2, 3)).mean() + after.std((2, 3)).mean()
-    return bool((after - before).abs().mean() > _CUT * contrast + 0.005)
+    return bool(abs(after - before).mean() > _CUT * contrast + 0.005)

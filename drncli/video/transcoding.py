@@ -41,7 +41,7 @@ def dehaze_video(
     advance: Callable[[int], None],
 ) -> tuple[Reading, Sequence[str]]:
     """Write straight to `target`: the caller makes that atomic. Returns the mean reading, and notes."""
-    steadier, total = Steadier(dehazer.model), np.zeros(5)
+    steadier, total = Steadier(dehazer.runtime), np.zeros(5)
 
     def dehazed(shape: FrameFormat, frames: Iterator[VideoFrame]) -> Iterator[VideoFrame]:
         def judge(frame: VideoFrame) -> tuple[VideoFrame, Scene]:

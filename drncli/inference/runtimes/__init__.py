@@ -1,0 +1,34 @@
+"""What runs a model for the engine: onnxruntime where it can, and else torch."""
+
+import os
+import sys
+from pathlib import Path
+
+from drncli.config.schema import DefaultModel
+from drncli.inference.runtimes.base import Runtime
+from drncli.weights.reading import Weights
+
+# Signs of NVIDIA's, Jetson's, WSL's, AMD's and NVIDIA's Windows drivers. With none, torch need not be asked.
+_GPU_DRIVERS = ("/dev/nvidiactl", "/dev/nvhost-gpu", "/dev/dxg", "/dev/kfd", "$SystemRoot/System32/nvcuda.dll")
+
+
+def open_runtime(weights: Weights, device: str, threads: int) -> Runtime:
+    """`threads` is how many onnxruntime may use for one tile. torch has its own setting."""
+    if weights.config == DefaultModel() and _is_cpu(device):
+        from drncli.inference.runtimes.graphs import GraphRuntime
+
+        return GraphRuntime(weights, threads)
+    from drncli.inference.runtimes.devices import pick_device
+    from drncli.inference.runtimes.modules import ModuleRuntime
+    from drncli.weights.store import as_model
+
+    return ModuleRuntime(as_model(weights), pick_device(device))
+
+
+def _is_cpu(device: str) -> bool:
+    may_have_gpu = sys.platform == "darwin" or any(Path(os.path.expandvars(sign)).exists() for sign in _GPU_DRIVERS)
+    if device == "cpu" or (device == "auto" and not may_have_gpu):
+        return True
+    from drncli.inference.runtimes.devices import pick_device
+
+    return pick_device(device).type == "cpu"

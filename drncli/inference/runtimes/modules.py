@@ -1,0 +1,55 @@
+"""Any model on any device, through torch."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from drncli.inference.runtimes.base import Runtime
+from drncli.model.base import Model
+from drncli.model.results import Haze, Outputs, Window
+from drncli.model.sampling import whole
+
+# A CPU is fastest on tiles that stay in its cache, a GPU on few large ones.
+_CPU_TILE, _GPU_TILE = 768, 1536
+
+
+class ModuleRuntime(Runtime):
+    def __init__(self, model: Model, device: torch.device) -> None:
+        self._model, self.device = model.to(device), str(device)
+        self.tile = _CPU_TILE if device.type == "cpu" else _GPU_TILE
+        self.margin, self.alignment = model.margin, model.alignment
+        self.has_detail, self.heavy = model.has_detail, model.heavy
+
+    def view_size(self, height: int, width: int) -> tuple[int, int]:
+        return self._model.view_size(height, width)
+
+    def caveats(self, height: int, width: int) -> list[str]:
+        return self._model.caveats(height, width)
+
+    @torch.inference_mode()
+    def estimate(self, view: np.ndarray) -> Haze[np.ndarray]:
+        return Haze(*map(_array, self._model.estimate(self._tensor(view))))
+
+    def restore(self, hazy: np.ndarray, haze: Haze[np.ndarray], window: Window[np.ndarray]) -> Outputs[np.ndarray]:
+        return Outputs(*map(_array, self._restored(hazy, haze, window)))
+
+    def final(self, hazy: np.ndarray, haze: Haze[np.ndarray], window: Window[np.ndarray]) -> np.ndarray:
+        return _array(self._restored(hazy, haze, window).final)
+
+    @torch.inference_mode()
+    def maps(self, image: np.ndarray, haze: Haze[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        hazy = self._tensor(image)
+        t, airlight = self._model.maps(hazy, Haze(*map(self._tensor, haze)), whole(hazy))
+        return _array(t), _array(airlight)
+
+    @torch.inference_mode()
+    def _restored(self, hazy: np.ndarray, haze: Haze[np.ndarray], window: Window[np.ndarray]) -> Outputs[Tensor]:
+        tensor = self._tensor
+        return self._model.restore(tensor(hazy), Haze(*map(tensor, haze)), Window(*map(tensor, window)))
+
+    def _tensor(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self.device)
+
+
+def _array(tensor: Tensor) -> np.ndarray:
+    return tensor.cpu().numpy()

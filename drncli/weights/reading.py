@@ -1,0 +1,77 @@
+"""Reading a weights file, which describes itself. It never runs code, and needs no torch."""
+
+import hashlib
+import json
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from pydantic import TypeAdapter, ValidationError
+from safetensors import SafetensorError, safe_open
+
+from drncli.config.schema import DefaultModel, ModelConfig, PaperModel
+from drncli.errors import DrnError, cause
+
+FORMAT_VERSION = 1
+SHIPPED = Path(__file__).with_name("default.safetensors")
+
+
+@dataclass(frozen=True)
+class Weights:
+    """The dark channel prior has only a name."""
+
+    name: str
+    path: Path | None = None
+    sha256: str | None = None
+    config: DefaultModel | PaperModel | None = None
+    arrays: Mapping[str, np.ndarray] = field(default_factory=dict, repr=False)
+
+    def misfit(self) -> DrnError:
+        return DrnError(f"{self.path}: its tensors do not fit the model that its header describes")
+
+
+def read_weights(name: str | Path) -> Weights:
+    """`default`, `dcp`, a weights file, or a run folder for its best weights."""
+    if name == "dcp":
+        return Weights("dcp")
+    path = SHIPPED if name == "default" else Path(name)
+    if path.is_dir():
+        path /= "best.safetensors"
+    if not path.is_file():
+        raise DrnError(
+            f"{path}: no such weights. The built-in models are 'default' and 'dcp'; any other, "
+            "'paper' included, is a .safetensors file or a run folder from `drn train`"
+        )
+    try:
+        with safe_open(path, "numpy") as file:
+            config, expected = _described(path, file.metadata() or {})
+            arrays = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118 (not a dict)
+        digest = hashlib.sha256(path.read_bytes()).hexdigest()
+    except (OSError, SafetensorError, TypeError) as error:
+        raise DrnError(f"{path}: damaged, or not a safetensors file: {cause(error)}") from error
+    if not all(np.isfinite(array).all() for array in arrays.values()):
+        raise DrnError(f"{path}: damaged: some weights are not finite")
+    if expected != checksum(arrays):
+        raise DrnError(f"{path}: damaged: its tensors do not match their checksum")
+    return Weights(str(name), path, digest, config, arrays)
+
+
+def checksum(arrays: Mapping[str, np.ndarray]) -> int:
+    total = 0
+    for name in sorted(arrays):
+        total = zlib.crc32(arrays[name].tobytes(), total)
+    return total
+
+
+def _described(path: Path, metadata: dict[str, str]) -> tuple[DefaultModel | PaperModel, int | None]:
+    if "drn" not in metadata:
+        raise DrnError(f"{path}: not drn weights: its header describes no drn model")
+    try:
+        header = json.loads(metadata["drn"])
+        if header["version"] != FORMAT_VERSION:
+            raise DrnError(f"{path}: weights of format {header['version']} need a newer drn")
+        return TypeAdapter(ModelConfig).validate_python(header["model"]), header.get("crc32")
+    except (ValidationError, ValueError, KeyError, TypeError) as error:
+        raise DrnError(f"{path}: damaged: its header cannot be understood") from error
