@@ -170,8 +170,8 @@ def _receding(view: View, rng: Generator, clear_foreground: float = 0.25) -> np.
         crowding = _log_uniform(rng, 0.15, 4)
         depth = depth * crowding / (1 + crowding - depth) * np.exp(clouds(view, rng, 4) * 0.15)
     if view.near is not None:
-        nearest = rng.uniform(0.1, 0.8)
-        return (nearest + (1 - nearest) * depth) * (1 - view.near * min(1, rng.uniform(0.75, 1.15)))
+        nearest = rng.uniform(0.05, 0.6)
+        return (nearest + (1 - nearest) * depth) * (1 - view.near * min(1, rng.uniform(0.45, 1.1)))
     nearest = rng.uniform(-0.15, 0.03) if rng.random() < clear_foreground else rng.uniform(0, 0.75) ** 2
     return np.maximum(nearest + (1 - nearest) * depth, 0)
 

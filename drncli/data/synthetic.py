@@ -42,7 +42,7 @@ _MEASURED_SHARE = {
     "clear": 0.2,
 }
 # How often a scene is put behind another's foreground. Some stay clear, or the seam would mean haze.
-_BEHIND_SHARE = {"distance": 0.3, "smog": 0.35, "night": 0.2, "clear": 0.15}
+_BEHIND_SHARE = {"distance": 0.25, "smog": 0.28, "night": 0.2, "clear": 0.15}
 _MOST_ENLARGEMENT, _MOST_ZOOM = 30, 4
 
 

@@ -81,7 +81,7 @@ def behind(view: View, front: View, rng: Generator) -> View:
         rows, columns = np.linspace(-1, 1, height)[:, None], np.linspace(-1, 1, width)
         place = rows * rng.uniform(-0.3, 1) + columns * rng.normal(0, 0.4) + columns**2 * rng.uniform(0, 1)
         shade = cv2.GaussianBlur(front.clear.mean(0), (5, 5), rng.uniform(0.5, 1.5))
-        score = (place + clouds(view, rng, 5) * 0.2 - shade * rng.uniform(1, 4) - front.sky * 3).astype(np.float32)
+        score = (place + clouds(view, rng, 5) * 0.2 - shade * rng.uniform(0.3, 2) - front.sky * 3).astype(np.float32)
         inside = score > np.quantile(score[::4, ::4], rng.uniform(0.45, 0.85))
         near = cv2.GaussianBlur(inside.astype(np.float32), (3, 3), 0.5)
     clear = view.clear + (front.clear * np.float32(rng.uniform(0.6, 1)) - view.clear) * near

@@ -58,13 +58,21 @@ def detail_loss(result: Tensor, truth: Tensor) -> Tensor:
     return (error - 0.85 * smooth).abs().mean()
 
 
+def halo_loss(result: Tensor, truth: Tensor) -> Tensor:
+    """L1 of the error's steps between neighbours, at two scales: an even miss looks better than a patchy one."""
+    error = result - truth
+    return torch.stack(
+        [e.diff(dim=axis).abs().mean() for e in (error, F.avg_pool2d(error, 4)) for axis in (2, 3)]
+    ).sum()
+
+
 class Objective(nn.Module):
     """A network with its losses: from a batch to the named terms and their weighted `total`."""
 
     def __init__(self, network: Network, weights: LossWeights, vgg: str | None) -> None:
         super().__init__()
         self.network = network
-        self.weights = {**weights.model_dump(), "detail": weights.image}
+        self.weights = {**weights.model_dump(), "detail": weights.image, "halo": weights.image}
         self.perceptual = PerceptualLoss(vgg) if weights.perceptual else None
 
     def forward(self, batch: Sample[Tensor]) -> dict[str, Tensor]:
@@ -88,6 +96,7 @@ def _on_thumbnail_and_crop(network: DefaultNet, batch: Sample[Tensor]) -> tuple[
     t, airlight = _maps(network, haze, scene)
     coarse = unscatter(scene.hazy, t, airlight)
     terms = pixel_losses(Outputs(coarse, coarse, t, airlight, coarse), scene)
+    terms["halo"] = halo_loss(coarse, scene.clear)
     with torch.no_grad():
         # The crop's own t and A where it has them: the estimate's errors would drown the detail.
         t, airlight = _maps(network, haze, crop)
