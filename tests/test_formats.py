@@ -1,6 +1,7 @@
 """Only the haze changes: pixels' depth, alpha and orientation, and the metadata, in every format."""
 
 import io
+import re
 import struct
 import sys
 import zlib
@@ -311,3 +312,31 @@ def test_xmp_too_long_for_one_jpeg_segment_survives(drn, hazy):
     drn("dehaze", "a.webp", "-o", "jpeg", "--format", "jpeg")
     drn("dehaze", "jpeg", "-o", "back", "--format", "png")
     assert long in read_photo(Path("back/a.png")).metadata.xmp
+
+
+FACES = (
+    b'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
+    b'<rdf:Description xmlns:m="http://www.metadataworkinggroup.com/schemas/regions/" '
+    b'xmlns:a="http://ns.adobe.com/xmp/sType/Area#" xmlns:d="http://ns.adobe.com/xap/1.0/sType/Dimensions#" '
+    b'xmlns:w="http://ns.microsoft.com/photo/1.2/t/Region#" w:Rectangle="0.1, 0.2, 0.3, 0.4">'
+    b'<m:AppliedToDimensions d:w="200" d:h="100"/><m:Area a:x="0.25" a:w="0.3"><a:y>0.4</a:y><a:h>0.4</a:h></m:Area>'
+    b"</rdf:Description></rdf:RDF></x:xmpmeta>"
+)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_face_regions_stay_on_their_faces(drn, orientation):
+    face = np.zeros((100, 200), np.uint8)
+    face[20:60, 20:80] = 255
+    save("a.jpg", face, exif=camera_exif(orientation).tobytes(), xmp=FACES, quality=100)
+    drn("dehaze", "a.jpg", "-o", "out", "--strength", 0)
+    with Image.open("out/a.jpg") as result:
+        packet, size = result.info["xmp"].decode(), np.array(result.size)
+        box = np.array(cv2.boundingRect((np.asarray(result) > 127).view(np.uint8))).reshape(2, 2) / size
+
+    def numbers(*names):
+        return [float(n) for name in names for n in re.search(name + '(?:="|>)([^"<]+)', packet)[1].split(",")]
+
+    assert numbers("w:Rectangle") == pytest.approx(box.ravel())
+    assert numbers("a:x", "a:y", "a:w", "a:h") == pytest.approx([*(box[0] + box[1] / 2), *box[1]])
+    assert numbers("d:w", "d:h") == list(size)

@@ -9,10 +9,10 @@ from PIL import Image
 
 from drncli.errors import DrnError
 from drncli.files.finding import RAW_SUFFIXES
-from drncli.images import exif, xmp
+from drncli.images import exif
 from drncli.images.formats import Format
 from drncli.images.photo import Photo, to_8_bits
-from drncli.images.reading import read_photo
+from drncli.images.reading import orientation, read_photo
 from drncli.images.writing import write_photo
 
 
@@ -36,7 +36,7 @@ def size_of(path: Path) -> tuple[int, int]:
     """Upright width and height, from the header alone where that settles it."""
     try:
         with Image.open(path, formats=("JPEG", "PNG", "BMP")) as image:
-            turn = exif.orientation(exif.bare(image.info.get("exif"))) or xmp.orientation(image.info.get("xmp")) or 1
+            turn = orientation(exif.bare(image.info.get("exif")), image.info.get("xmp"))
             return image.size[::-1] if 5 <= turn <= 8 else image.size
     except (OSError, ValueError, Image.DecompressionBombError):
         pass  # The full reader knows more formats, and names the cause.

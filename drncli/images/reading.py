@@ -37,7 +37,7 @@ def from_pillow(image: Image.Image) -> Photo:
 
 def _settled(photo: Photo) -> Photo:
     metadata = photo.metadata
-    turn = exif.orientation(metadata.exif) or xmp.orientation(metadata.xmp) or 1
+    turn = orientation(metadata.exif, metadata.xmp)
     pixels = upright(photo.pixels, turn)
     height, width, channels = pixels.shape
     implied = metadata.implied_icc
@@ -46,13 +46,17 @@ def _settled(photo: Photo) -> Photo:
     metadata = replace(
         metadata,
         exif=metadata.exif and exif.refreshed(metadata.exif, width, height),
-        xmp=metadata.xmp and xmp.refreshed(metadata.xmp),
-        extended_xmp=metadata.extended_xmp and xmp.refreshed(metadata.extended_xmp),
+        xmp=metadata.xmp and xmp.refreshed(metadata.xmp, turn),
+        extended_xmp=metadata.extended_xmp and xmp.refreshed(metadata.extended_xmp, turn),
         dpi=metadata.dpi[::-1] if metadata.dpi and 5 <= turn <= 8 else metadata.dpi,
         implied_icc=implied,
     )
     alpha = None if photo.alpha is None else upright(photo.alpha, turn)
     return replace(photo, pixels=pixels, alpha=alpha, metadata=metadata, coded=photo.coded if turn == 1 else None)
+
+
+def orientation(exif_block: bytes | None, xmp_packet: bytes | None) -> int:
+    return exif.orientation(exif_block) or xmp.orientation(xmp_packet) or 1
 
 
 def upright(array: np.ndarray, turn: int) -> np.ndarray:

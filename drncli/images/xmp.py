@@ -4,6 +4,8 @@ import re
 from xml.dom import minidom
 from xml.parsers.expat import ExpatError
 
+from drncli.images import regions
+
 _STALE_NAMESPACES = (
     "http://ns.adobe.com/hdr-gain-map/",
     "http://ns.apple.com/HDRGainMap/",
@@ -24,15 +26,19 @@ def orientation(xmp: bytes | None) -> int | None:
     return int(match[2]) if match else None
 
 
-def refreshed(xmp: bytes) -> bytes | None:
-    """`xmp` for upright pixels, without thumbnails, gain maps or attached media. Else byte for byte."""
+def refreshed(xmp: bytes, turn: int) -> bytes | None:
+    """`xmp` for pixels made upright by `turn`, without thumbnails, gain maps or attached media. Else byte for byte."""
     xmp = _ORIENTATION.sub(rb"\g<1>1", xmp)
-    if not any(word.encode() in xmp for word in _STALE_NAMESPACES + _STALE_NAMES):
+    stale = any(word.encode() in xmp for word in _STALE_NAMESPACES + _STALE_NAMES)
+    turning = turn != 1 and any(word.encode() in xmp for word in regions.NAMESPACES)
+    if not (stale or turning):
         return xmp
     try:
         document = minidom.parseString(xmp.rstrip(b"\0"))
     except ExpatError:
-        return None  # It cannot be cleaned, and no reader could use it.
+        return None if stale else xmp  # It cannot be cleaned, and no reader could use it.
+    if turning:
+        regions.turn_regions(document, turn)
     for element in document.getElementsByTagName("*"):
         if _is_stale(element.namespaceURI, element.localName) and element.parentNode:
             element.parentNode.removeChild(element)

@@ -33,7 +33,7 @@ def read(path: Path) -> Photo:
     metadata = replace(  # libheif has turned the pixels upright, which leaves these tags stale.
         metadata,
         exif=metadata.exif and exif.refreshed(metadata.exif, *file.size),
-        xmp=metadata.xmp and xmp.refreshed(metadata.xmp),
+        xmp=metadata.xmp and xmp.refreshed(metadata.xmp, exif.orientation(metadata.exif) or 1),
         icc=metadata.icc or implied,
     )
     lossless = codes.get("matrix_coefficients") == 0

@@ -23,7 +23,7 @@ onnxruntime.disable_telemetry_events()  # for Windows builds that ignore the var
 
 
 class GraphRuntime(Runtime):
-    device, tile, has_detail, heavy = "cpu", 512, True, False
+    device, tile, has_detail, heavy = "cpu", 640, True, False
 
     def __init__(self, weights: Weights, threads: int) -> None:
         self._estimator, self._drn = (_session(part, weights, threads) for part in ("estimator", "drn"))
