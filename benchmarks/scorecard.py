@@ -23,7 +23,8 @@ from drncli.files.finding import images_in
 from drncli.images.plain import read_rgb, through_jpeg, write_array
 from drncli.metrics.no_reference import clipped_percent
 from drncli.metrics.reference import psnr
-from drncli.report.pictures import labelled_sheet
+from drncli.physics.scattering import keep_range
+from drncli.report.pictures import as_picture, labelled_sheet
 
 Case = tuple[str, np.ndarray, np.ndarray]
 CAP = 50
@@ -51,7 +52,8 @@ def validation_cases(root: Path, count: int) -> Iterator[Case]:
 def score(cases: Iterable[Case], model: Dehazer, prior: Dehazer) -> list[list[str]]:
     scores = defaultdict(list)
     for name, hazy, clear in cases:
-        results = (hazy, prior(hazy), model(hazy))
+        coarse = keep_range(model.outputs(hazy).coarse, hazy / 255)
+        results = (hazy, prior(hazy), as_picture(coarse), model(hazy))
         scores[name].append([min(CAP, psnr(result, clear)) for result in results])
     return [[name, str(len(rows)), *(f"{mean:.2f}" for mean in np.mean(rows, 0))] for name, rows in scores.items()]
 
@@ -70,6 +72,16 @@ def contact_sheet(folder: Path, model: Dehazer, prior: Dehazer, target: Path) ->
     print(f"{target}: {len(cells)} photos. Most clipping added, as JPEG: {by_model:.2f}% (dcp {by_prior:.2f}%).")
 
 
+def previews(folder: Path, model: Dehazer) -> None:
+    """How well dehazing a reduced copy matches reducing the dehazed photo."""
+    pairs = [(hazy, model(hazy)) for hazy in map(read_rgb, images_in(folder)[1::3]) if max(hazy.shape) > 700]
+    for side in (512, 300) if pairs else ():
+        scores = [min(CAP, psnr(model(fitted(hazy, side)), fitted(result, side))) for hazy, result in pairs]
+        print(
+            f"Previews of {side} px, {len(pairs)} photos: median {np.median(scores):.1f} dB, least {min(scores):.1f}."
+        )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="default")
@@ -82,8 +94,9 @@ def main() -> None:
     rows = [] if arguments.validation_only else score(official_cases(root), model, prior)
     rows += score(validation_cases(root, 7 if arguments.quick else 280), model, prior)
     title = f"PSNR in dB, each image capped at {CAP}; weights {model.weights.sha256}"
-    print_table(title, ["Set", "Images", "Input", "dcp", arguments.model], rows)
+    print_table(title, ["Set", "Images", "Input", "dcp", "Eq. 2 alone", arguments.model], rows)
     contact_sheet(root / "real", model, prior, arguments.sheet)
+    previews(root / "real", model)
 
 
 if __name__ == "__main__":

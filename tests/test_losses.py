@@ -7,9 +7,9 @@ from torch.utils.data import default_collate
 from drncli.config.loading import load_config
 from drncli.data.example import Example, to_planes
 from drncli.data.samples import crop_only, patch, positions
-from drncli.model.base import Outputs
+from drncli.model.results import Outputs
 from drncli.physics.scattering import scatter
-from drncli.training.losses import Objective, detail_loss, pixel_losses, reconstruction_loss
+from drncli.training.losses import Objective, detail_loss, halo_loss, pixel_losses, reconstruction_loss, texture_loss
 from drncli.training.optimizers import learning_rate
 from drncli.weights.store import build
 
@@ -83,3 +83,15 @@ def test_the_papers_total_has_five_terms_and_reaches_every_parameter(vgg):
 def test_the_papers_rate_falls_linearly_to_zero():
     settings = load_config("paper", ["steps=100"]).train
     assert [learning_rate(step, settings) for step in (0, 50, 100)] == pytest.approx([1e-4, 5e-5, 0])
+
+
+def test_an_even_miss_is_no_halo():
+    truth, glow = torch.rand(1, 3, 32, 32), torch.linspace(0, 0.2, 32)
+    assert halo_loss(truth + 0.1, truth) < 1e-6
+    assert halo_loss(truth + glow, truth) == pytest.approx(5 * 0.2 / 31, abs=1e-5)
+
+
+def test_texture_counts_by_its_amount_and_not_its_place():
+    stripes = (torch.arange(32) % 2 / 10).expand(1, 3, 32, 32)
+    assert texture_loss(stripes.roll(1, 3), stripes) == 0
+    assert texture_loss(torch.zeros_like(stripes), stripes) == pytest.approx(0.05)

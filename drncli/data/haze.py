@@ -1,7 +1,7 @@
 """Haze of seven kinds, put on clear photos. docs/training.md describes each."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -50,6 +50,15 @@ def add_haze(view: View, kind: str, rng: Generator) -> Example:
     lost = certainty < 0.2
     t = np.where(lost, np.float32(_SKY_TRANSMISSION), t.clip(air.recoverable, 1))
     return Example(hazy, hazy + (air.scene - hazy) * certainty, t, light, np.where(lost, 0.2, certainty))
+
+
+def softened(example: Example, kind: str, rng: Generator) -> Example:
+    """Real haze also turns light a little aside, which blurs fine detail in proportion to its opacity."""
+    if kind in ("room", "thin", "clear") or example.transmission is None:
+        return example
+    sigma, share = rng.uniform(0.7, 1.6), (1 - example.transmission) * rng.uniform(0.1, 0.8)
+    blurred = np.stack([cv2.GaussianBlur(plane, (7, 7), sigma) for plane in example.hazy])
+    return replace(example, hazy=example.hazy + (blurred - example.hazy) * share)
 
 
 def photographed(hazy: np.ndarray, rng: Generator, severity: float = 1.0) -> np.ndarray:

@@ -47,8 +47,8 @@ class Pair:
     def check_sizes(self) -> None:
         if not self._is_hdf5:
             self._border(size := size_of(self.hazy), size_of(self.clear))
-            if self.transmission is not None and size_of(self.transmission) != size:
-                raise DrnError(f"{self.transmission} is not the size of {self.hazy}")
+            if self.transmission is not None:
+                self._check_transmission(size_of(self.transmission), size)
 
     def images(self) -> tuple[np.ndarray, np.ndarray]:
         """Hazy and clear, as H×W×3 uint8 of one size."""
@@ -66,12 +66,15 @@ class Pair:
         t = None
         if self.transmission is not None:
             plane = read_plane(self.transmission)
-            if plane.shape != hazy.shape[:2]:
-                raise DrnError(f"{self.transmission} is not the size of {self.hazy}")
+            self._check_transmission(plane.shape, hazy.shape[:2])
             t = plane / np.float32(np.iinfo(plane.dtype).max)
         elif self.depth is not None:
             t = self._from_depth(self.depth, hazy, clear)
         return Loaded(hazy, clear, t, None if self.airlight is None else np.full(3, self.airlight, np.float32))
+
+    def _check_transmission(self, size: tuple[int, ...], hazy: tuple[int, ...]) -> None:
+        if size != hazy:
+            raise DrnError(f"{self.transmission} is not the size of {self.hazy}")
 
     def _border(self, hazy: tuple[int, ...], clear: tuple[int, ...]) -> int:
         if hazy == clear:

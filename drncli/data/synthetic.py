@@ -13,7 +13,7 @@ from drncli.data.cache import Cache
 from drncli.data.depth import guess_layout
 from drncli.data.example import Example, fitted, resized, to_pixels, to_planes
 from drncli.data.frames import Frame
-from drncli.data.haze import KINDS, add_haze, as_stored
+from drncli.data.haze import KINDS, add_haze, as_stored, softened
 from drncli.data.samples import (
     Sample,
     Shape,
@@ -43,7 +43,8 @@ _MEASURED_SHARE = {
 }
 # How often a scene is put behind another's foreground. Some stay clear, or the seam would mean haze.
 _BEHIND_SHARE = {"distance": 0.25, "smog": 0.28, "night": 0.2, "clear": 0.15}
-_MOST_ENLARGEMENT, _MOST_ZOOM = 30, 4
+_MOST_ENLARGEMENT = 30
+_ZOOMS = (0.4, 1, 4)  # the most that a crop is magnified
 
 
 class _Scene(NamedTuple):
@@ -80,9 +81,9 @@ class SyntheticSource:
         kind = list(KINDS)[choice.choice(len(KINDS), p=self._shares)]
         frames = _pool(self._training, choice.random() < _MEASURED_SHARE[kind])
         scene = self._cache[frames[choice.integers(len(frames))]]
-        # A large photo is smoother, pixel for pixel, than the small ones that sets are made of.
-        zoom = _MOST_ZOOM ** rng.random() if shape.thumbnail and rng.random() < 0.6 else 1
-        crop = add_haze(varied(_cropped(scene, shape.crop, zoom, rng), rng), kind, rng)
+        # Pixel for pixel, a large photo is smoother than those that sets are made of, and a far city is finer.
+        zoom = float(rng.choice(_ZOOMS)) ** rng.random() if shape.thumbnail else 1
+        crop = softened(add_haze(varied(_cropped(scene, shape.crop, zoom, rng), rng), kind, rng), kind, rng)
         crop = replace(crop, hazy=as_stored(crop, kind, rng))
         places = positions(np.arange(shape.crop), shape.crop)
         if shape.thumbnail is None:

@@ -58,6 +58,12 @@ def detail_loss(result: Tensor, truth: Tensor) -> Tensor:
     return (error - 0.85 * smooth).abs().mean()
 
 
+def texture_loss(result: Tensor, truth: Tensor) -> Tensor:
+    """L1 of the roughness of each 8×8 block. Under L1 alone, faint texture is smoothed away with the noise."""
+    greys = torch.cat([result.mean(1, keepdim=True), truth.mean(1, keepdim=True)], 1)
+    return torch.stack([F.avg_pool2d(greys.diff(dim=axis).abs(), 8).diff(dim=1).abs().mean() for axis in (2, 3)]).mean()
+
+
 def halo_loss(result: Tensor, truth: Tensor) -> Tensor:
     """L1 of the error's steps between neighbours, at two scales: an even miss looks better than a patchy one."""
     error = result - truth
@@ -104,7 +110,7 @@ def _on_thumbnail_and_crop(network: DefaultNet, batch: Sample[Tensor]) -> tuple[
         t, airlight = torch.where(given, crop.transmission, t), torch.where(given, crop.airlight, airlight)
     outputs = network.fuse(crop.hazy, t, airlight)
     if network.has_detail:
-        terms["detail"] = detail_loss(outputs.final, crop.clear)
+        terms["detail"] = detail_loss(outputs.final, crop.clear) + 0.7 * texture_loss(outputs.final, crop.clear)
     return outputs, terms
 
 
