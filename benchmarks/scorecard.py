@@ -78,7 +78,7 @@ def previews(folder: Path, model: Dehazer) -> None:
     for side in (512, 300) if pairs else ():
         scores = [min(CAP, psnr(model(fitted(hazy, side)), fitted(result, side))) for hazy, result in pairs]
         print(
-            f"Previews of {side} px, {len(pairs)} photos: median {np.median(scores):.1f} dB, least {min(scores):.1f}."
+            f"{len(pairs)} previews of {side} px: median {np.median(scores):.1f} dB, least {min(scores):.1f}."
         )
 
 
