@@ -77,9 +77,7 @@ def previews(folder: Path, model: Dehazer) -> None:
     pairs = [(hazy, model(hazy)) for hazy in map(read_rgb, images_in(folder)[1::3]) if max(hazy.shape) > 700]
     for side in (512, 300) if pairs else ():
         scores = [min(CAP, psnr(model(fitted(hazy, side)), fitted(result, side))) for hazy, result in pairs]
-        print(
-            f"{len(pairs)} previews of {side} px: median {np.median(scores):.1f} dB, least {min(scores):.1f}."
-        )
+        print(f"{len(pairs)} previews of {side} px: median {np.median(scores):.1f} dB, least {min(scores):.1f}.")
 
 
 def main() -> None:

@@ -54,7 +54,7 @@ class PairedSource:
             return crop_only(crop)
         side, step = shape.thumbnail, -1 if mirrored else 1
         small = [None if part is None else resized(part[box], side, side)[:, ::step] for part in reduced[:3]]
-        return with_scene(crop, _example(small, full.airlight))
+        return with_scene(crop, _example(small, full.airlight), rng)
 
     def validation(self, count: int) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
         for pair in evenly(self._held, count):

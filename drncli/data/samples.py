@@ -13,6 +13,7 @@ from drncli.data.example import Example
 Array = TypeVar("Array")
 # Losses on a thumbnail are taken on every second pixel: t and A are far smoother than that.
 SCENE_STRIDE = 2
+PREVIEW_SHARE = 1 / 8
 
 
 class Patch(NamedTuple, Generic[Array]):
@@ -34,6 +35,7 @@ class Sample(NamedTuple, Generic[Array]):
     crop: Patch[Array]
     thumbnail: Array
     scene: Patch[Array]
+    preview: Array  # the height and width of a small copy that should be judged alike, or zeros
 
 
 @dataclass(frozen=True)
@@ -108,12 +110,15 @@ def patch(example: Example, rows: np.ndarray, columns: np.ndarray, stride: int =
 
 def crop_only(crop: Patch[np.ndarray]) -> Sample[np.ndarray]:
     nothing = np.zeros(0, np.float32)
-    return Sample(crop, nothing, Patch(*[nothing] * len(Patch._fields)))
+    return Sample(crop, nothing, Patch(*[nothing] * len(Patch._fields)), nothing)
 
 
-def with_scene(crop: Patch[np.ndarray], thumbnail: Example) -> Sample[np.ndarray]:
-    places = positions(np.arange(thumbnail.hazy.shape[1]), thumbnail.hazy.shape[1])
-    return Sample(crop, thumbnail.hazy, patch(thumbnail, places, places, SCENE_STRIDE))
+def with_scene(crop: Patch[np.ndarray], thumbnail: Example, rng: Generator) -> Sample[np.ndarray]:
+    side = thumbnail.hazy.shape[1]
+    places = positions(np.arange(side), side)
+    preview = (side * rng.uniform(0.4, 0.9) * np.array([1, rng.uniform(0.9, 1.6)])).astype(np.int64)
+    scene = patch(thumbnail, places, places, SCENE_STRIDE)
+    return Sample(crop, thumbnail.hazy, scene, preview * (rng.random() < PREVIEW_SHARE))
 
 
 def positions(indices: np.ndarray, length: int) -> np.ndarray:

@@ -96,7 +96,7 @@ class SyntheticSource:
         whole = add_haze(refocused(varied(small, rng), rng), kind, rng)
         # Reducing a photo to a thumbnail averages most of its noise and blocks away, unless it was small.
         whole = replace(whole, hazy=as_stored(whole, kind, rng, severity=0.3 if rng.random() < 0.8 else 0.9))
-        return with_scene(patch(_with_enlarged_t(crop, rng), places, places), whole)
+        return with_scene(patch(_with_enlarged_t(crop, rng), places, places), whole, rng)
 
     def validation(self, count: int) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
         kinds = [kind for kind, share in zip(KINDS, self._shares, strict=True) if share]

@@ -67,4 +67,4 @@ def batches(
         crop, scene = (
             Patch(*(part.to(device, non_blocking=True) for part in patch)) for patch in (batch.crop, batch.scene)
         )
-        yield Sample(crop, batch.thumbnail.to(device, non_blocking=True), scene)
+        yield Sample(crop, batch.thumbnail.to(device, non_blocking=True), scene, batch.preview)

@@ -7,11 +7,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from drncli.config.schema import LossWeights
-from drncli.data.samples import Patch, Sample
+from drncli.data.samples import PREVIEW_SHARE, Patch, Sample
 from drncli.model.backbone import imagenet_scaled
 from drncli.model.default import DefaultNet
 from drncli.model.results import Haze, Outputs, Window
-from drncli.model.sampling import whole
+from drncli.model.sampling import resize, whole
 from drncli.physics.scattering import scatter, unscatter
 from drncli.weights.pretrained import VGG16, download_vgg16, load_pretrained
 from drncli.weights.store import Network
@@ -78,7 +78,12 @@ class Objective(nn.Module):
     def __init__(self, network: Network, weights: LossWeights, vgg: str | None) -> None:
         super().__init__()
         self.network = network
-        self.weights = {**weights.model_dump(), "detail": weights.image, "halo": weights.image}
+        self.weights = {
+            **weights.model_dump(),
+            "detail": weights.image,
+            "halo": weights.image,
+            "preview": weights.image / 2,
+        }
         self.perceptual = PerceptualLoss(vgg) if weights.perceptual else None
 
     def forward(self, batch: Sample[Tensor]) -> dict[str, Tensor]:
@@ -97,12 +102,18 @@ class Objective(nn.Module):
 
 def _on_thumbnail_and_crop(network: DefaultNet, batch: Sample[Tensor]) -> tuple[Outputs, dict[str, Tensor]]:
     """t and A learn from the whole scene. The DRN learns from the crop, to mend what they leave."""
-    haze = network.estimate(batch.thumbnail)
-    scene, crop = batch.scene, batch.crop
+    scene, crop, count = batch.scene, batch.crop, len(batch.thumbnail)
+    previewed = batch.preview[:, 0].nonzero()[:, 0].tolist()
+    judged = network.estimate(torch.cat([batch.thumbnail, *(_preview(batch, index) for index in previewed)]))
+    haze = Haze(*(part[:count] for part in judged))
     t, airlight = _maps(network, haze, scene)
     coarse = unscatter(scene.hazy, t, airlight)
     terms = pixel_losses(Outputs(coarse, coarse, t, airlight, coarse), scene)
     terms["halo"] = halo_loss(coarse, scene.clear)
+    # A small copy of a photo must come out as the photo does.
+    some = Patch(*(part[previewed] for part in scene))
+    alike = unscatter(some.hazy, *_maps(network, Haze(*(part[count:] for part in judged)), some)) if previewed else 0
+    terms["preview"] = (alike - coarse[previewed].detach()).abs().sum() / (coarse.numel() * PREVIEW_SHARE)
     with torch.no_grad():
         # The crop's own t and A where it has them: the estimate's errors would drown the detail.
         t, airlight = _maps(network, haze, crop)
@@ -112,6 +123,13 @@ def _on_thumbnail_and_crop(network: DefaultNet, batch: Sample[Tensor]) -> tuple[
     if network.has_detail:
         terms["detail"] = detail_loss(outputs.final, crop.clear) + 0.7 * texture_loss(outputs.final, crop.clear)
     return outputs, terms
+
+
+def _preview(batch: Sample[Tensor], index: int) -> Tensor:
+    """The thumbnail that a small copy of that sample would have."""
+    thumbnail = batch.thumbnail[index, None]
+    with torch.autocast(thumbnail.device.type, enabled=False):
+        return resize(resize(thumbnail, *batch.preview[index].tolist()), *thumbnail.shape[2:])
 
 
 def _maps(network: DefaultNet, haze: Haze, patch: Patch[Tensor]) -> tuple[Tensor, Tensor]:
