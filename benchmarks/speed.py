@@ -100,7 +100,7 @@ def main() -> None:
     print_table("The model alone", ["Array", "dcp (s)", "drn (s)", "drn ÷ Pillow", "drn ÷ dcp", "ONNX (s)"], alone)
     for label, command in (
         ("drn --help", [*DRN, "--help"]),
-        ("Importing torch", [sys.executable, "-c", "import torch"]),
+        ("Importing torch, as dcp does", [sys.executable, "-c", "import torch"]),
     ):
         print(f"{label}: {min(measured(command) for _ in range(repeats))[0]:.2f} s")
 
