@@ -1,3 +1,4 @@
+import pickle
 from pathlib import Path
 
 import cv2
@@ -79,3 +80,7 @@ def test_a_preview_matches_the_export(dehazer, number):
 def test_the_quick_path_for_bytes_matches_floats(dehazer):
     image = hazed(scene(1, 1100, 700))
     assert gap(dehazer(image), dehazer(image / 255) * 255) <= 1
+
+
+def test_a_dehazer_can_be_sent_to_another_process(dehazer, hazy):
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(dehazer))(hazy), dehazer(hazy))

@@ -27,8 +27,13 @@ class GraphRuntime(Runtime):
 
     def __init__(self, weights: Weights, threads: int) -> None:
         self._estimator, self._drn = (_session(part, weights, threads) for part in ("estimator", "drn"))
+        self._made_from = weights, threads
         facts = self._drn.get_modelmeta().custom_metadata_map
         self.margin, self.alignment = int(facts["margin"]), int(facts["alignment"])
+
+    def __reduce__(self) -> tuple[type, tuple[Weights, int]]:
+        """Sessions cannot be pickled, as sending a `Dehazer` to a data loader's workers needs."""
+        return GraphRuntime, self._made_from
 
     def view_size(self, height: int, width: int) -> tuple[int, int]:
         *_, rows, columns = self._estimator.get_inputs()[0].shape
