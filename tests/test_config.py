@@ -2,6 +2,7 @@ import pytest
 
 from drncli.config.loading import dump_config, load_config
 from drncli.errors import DrnError, UsageError
+from drncli.training.request import Request
 
 
 @pytest.mark.parametrize(
@@ -50,3 +51,11 @@ def test_a_resolved_config_reads_back(tmp_path):
     config = load_config("no-sdc", ["lr=1e-5", "model.widths=[8,8,8,8]"])
     (path := tmp_path / "resolved.yaml").write_text(dump_config(config))
     assert load_config(path) == config
+
+
+@pytest.mark.parametrize(
+    ("preset", "overrides", "sigma"), [(None, [], 0.6), ("finetune", [], 0.6), ("finetune", ["smoothing=0"], 0)]
+)
+def test_trained_weights_keep_their_smoothing_unless_told(tmp_path, preset, overrides, sigma):
+    _, config, _ = Request(["its"], None, preset, overrides, "default", False).new(tmp_path / "run")
+    assert config.model.smoothing == sigma

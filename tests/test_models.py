@@ -97,7 +97,8 @@ def test_each_preset_differs_from_the_paper_only_as_named():
 
 
 def test_the_shipped_model_is_the_default_config():
-    assert load_network("default").config == load_config("default").model == DefaultModel()
+    assert load_network("default").config == load_config("default", ["smoothing=0.6"]).model
+    assert load_config("default").model == DefaultModel()  # A stored run's config takes missing keys from the preset.
 
 
 @torch.no_grad()

@@ -8,6 +8,7 @@ import torch
 from scenes import hazed, save, scene
 
 from drncli import Dehazer
+from drncli.config.schema import DefaultModel
 from drncli.inference.colour import Srgb
 from drncli.inference.reducing import reduced
 from drncli.inference.runtimes.graphs import FOLDER, GraphRuntime
@@ -19,10 +20,11 @@ def tensor(pixels):
     return torch.from_numpy(pixels).permute(2, 0, 1)[None] / 255
 
 
-@pytest.fixture(scope="module")
-def other_weights(tmp_path_factory):
+@pytest.fixture(scope="module", params=[0, 1.2])
+def other_weights(request, tmp_path_factory):
     torch.manual_seed(0)
     network = load_network("default").requires_grad_(False)
+    network.config = DefaultModel(smoothing=request.param)
     for parameter in network.parameters():
         parameter.mul_(1 + 0.05 * torch.randn_like(parameter))
     save_weights(network, path := tmp_path_factory.mktemp("weights") / "other.safetensors", 0)

@@ -31,6 +31,11 @@ class DefaultModel(Parts):
     widths: tuple[Width, Width, Width, Width] = (32, 48, 96, 128)
     pretrained_features: bool = True
     detail_width: Width = 32
+    smoothing: Annotated[float, Field(ge=0, le=2)] = 0
+
+    def has_layers_of(self, other: object) -> bool:
+        """Whether their weights fit each other."""
+        return isinstance(other, DefaultModel) and self == other.model_copy(update={"smoothing": self.smoothing})
 
 
 class PaperModel(Parts):

@@ -9,7 +9,7 @@ from drncli.model.base import Model
 from drncli.model.blocks import ParallelDilations, conv, pad_to_multiple, zeroed
 from drncli.model.estimator import THUMBNAIL, Estimator
 from drncli.model.results import Haze, Outputs, Window
-from drncli.model.sampling import affine_map, enlarge
+from drncli.model.sampling import affine_map, enlarge, smoothed
 from drncli.physics.scattering import deepened, transmission_from_logit, unscatter
 
 _BLOCK = 4
@@ -59,6 +59,7 @@ class DefaultNet(Model):
         return THUMBNAIL, THUMBNAIL
 
     def estimate(self, view: Tensor) -> Haze:
+        view = smoothed(view, self.config.smoothing)
         field, airlight = self.estimator(view)
         if self.training:
             return Haze(field, airlight, field.new_ones(len(field), 1, 1, 1))

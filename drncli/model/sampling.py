@@ -1,7 +1,12 @@
 """Resampling as matrix products, so that a tile, a whole image and an ONNX graph get the same numbers."""
 
+import math
+from functools import reduce
+from operator import add
+
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from drncli.model.results import Window
 
@@ -45,6 +50,17 @@ def resize(image: Tensor, height: int, width: int) -> Tensor:
     down = area_weights(image.shape[-2], height, image.device)
     across = area_weights(image.shape[-1], width, image.device)
     return down @ image @ across.mT
+
+
+def smoothed(image: Tensor, sigma: float) -> Tensor:
+    """A Gaussian blur of five taps each way, with the edges repeated. A σ of 0 is none."""
+    if not sigma:
+        return image
+    side = [math.exp(-((step / sigma) ** 2) / 2) for step in range(-2, 3)]
+    padded = F.pad(image, (2, 2, 2, 2), mode="replicate")
+    for axis in (2, 3):
+        padded = reduce(add, (padded.narrow(axis, i, image.shape[axis]) * (w / sum(side)) for i, w in enumerate(side)))
+    return padded
 
 
 def affine_map(image: Tensor, field: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ from itertools import count
 from pathlib import Path
 
 from drncli.config.loading import load_config, override
-from drncli.config.schema import Config, DefaultModel
+from drncli.config.schema import Config, DefaultModel, PaperModel
 from drncli.data.sources import is_named
 from drncli.errors import UsageError
 from drncli.training.run_folder import Origin, RunFolder
@@ -38,7 +38,7 @@ class Request:
     def new(self, path: Path | None) -> Run:
         if not self.data:
             raise UsageError("say what to train on with --data: reside, traina or a folder")
-        config = self._config()
+        config = self._config(load_network(self.init).config if self.init else None)
         folder = RunFolder(path or next(p for n in count(1) if not (p := Path("runs", str(n))).exists()))
         folder.require_unused()
         origin = Origin(
@@ -57,7 +57,7 @@ class Request:
         stored, origin = folder.description()
         config = override(stored, self.overrides)
         if self.config:  # A preset's own length must not undo the --steps that the run began with.
-            config = self._config(f"train.steps={stored.train.steps}")
+            config = self._config(stored.model, f"train.steps={stored.train.steps}")
         before, after = stored.model_dump(), config.model_dump()
         changed = [
             f"{section}.{key}"
@@ -93,9 +93,12 @@ class Request:
     def _data(self) -> list[str]:
         return [name if is_named(name) else str(Path(name).resolve()) for name in self.data]
 
-    def _config(self, *first: str) -> Config:
-        if self.config or not self.init:
-            return load_config(self.config or "default", [*first, *self.overrides])
-        model = load_network(self.init).config
-        preset = load_config("finetune" if isinstance(model, DefaultModel) else "paper")
-        return override(preset.model_copy(update={"model": model}), self.overrides)
+    def _config(self, start: DefaultModel | PaperModel | None, *first: str) -> Config:
+        """`start` is the model that training begins with, unless it begins from nothing."""
+        if start is not None and not self.config:
+            preset = load_config("finetune" if isinstance(start, DefaultModel) else "paper")
+            return override(preset.model_copy(update={"model": start}), self.overrides)
+        config = load_config(self.config or "default")
+        if isinstance(start, DefaultModel) and isinstance(config.model, DefaultModel) and not config.model.smoothing:
+            first = (*first, f"model.smoothing={start.smoothing}")  # Trained weights expect their own.
+        return override(config, [*first, *self.overrides])

@@ -70,6 +70,8 @@ def make_trainer(
 def _starting_network(config: Config, init: str | None) -> Network:
     if init:
         network = load_network(init)
+        if isinstance(network, DefaultNet) and network.config.has_layers_of(config.model):
+            network.config = config.model  # type: ignore[assignment]
         if network.config != config.model:
             raise UsageError(f"--init {init} is another model than the config's: it has {network.config}")
         return network

@@ -14,7 +14,7 @@ _GPU_DRIVERS = ("/dev/nvidiactl", "/dev/nvhost-gpu", "/dev/dxg", "/dev/kfd", "$S
 
 def open_runtime(weights: Weights, device: str, threads: int) -> Runtime:
     """`threads` is how many onnxruntime may use for one tile. torch has its own setting."""
-    if weights.config == DefaultModel() and _is_cpu(device):
+    if DefaultModel().has_layers_of(weights.config) and _is_cpu(device):
         from drncli.inference.runtimes.graphs import GraphRuntime
 
         return GraphRuntime(weights, threads)

@@ -6,10 +6,12 @@ weights. tools/build_graphs.py traces them from `DefaultNet`.
 
 from pathlib import Path
 
+import cv2
 import numpy as np
 import onnxruntime
 from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument
 
+from drncli.config.schema import DefaultModel
 from drncli.inference.runtimes.base import Runtime, window_of
 from drncli.model.results import Haze, Outputs, Window
 from drncli.physics.scattering import unscatter
@@ -28,6 +30,8 @@ class GraphRuntime(Runtime):
     def __init__(self, weights: Weights, threads: int) -> None:
         self._estimator, self._drn = (_session(part, weights, threads) for part in ("estimator", "drn"))
         self._made_from = weights, threads
+        assert isinstance(weights.config, DefaultModel)
+        self._smoothing = weights.config.smoothing
         facts = self._drn.get_modelmeta().custom_metadata_map
         self.margin, self.alignment = int(facts["margin"]), int(facts["alignment"])
 
@@ -40,6 +44,8 @@ class GraphRuntime(Runtime):
         return rows, columns
 
     def estimate(self, view: np.ndarray) -> Haze[np.ndarray]:
+        if sigma := self._smoothing:  # The graph was traced with none, so that it serves any.
+            view = np.array([[cv2.GaussianBlur(p, (5, 5), sigma, borderType=cv2.BORDER_REPLICATE) for p in view[0]]])
         return Haze(*self._estimator.run(Haze._fields, {"thumbnail": view}))
 
     def restore(self, hazy: np.ndarray, haze: Haze[np.ndarray], window: Window[np.ndarray]) -> Outputs[np.ndarray]:
