@@ -56,24 +56,10 @@ def codec_alone(folder: Path, target: Path) -> None:
             image.save(target, quality=QUALITY)
 
 
-def onnx_runner(scratch: Path) -> Callable[[np.ndarray], object]:
-    import onnxruntime
-
-    from drncli.export import export_onnx
-
-    export_onnx("default", scratch / "drn.onnx")
-    session = onnxruntime.InferenceSession(scratch / "drn.onnx")
-    strength = np.ones(1, np.float32)
-    return lambda pixels: session.run(
-        ["result"], {"image": pixels.transpose(2, 0, 1)[None] / np.float32(255), "strength": strength}
-    )
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="default")
     parser.add_argument("--repeats", type=int, default=2, help="the fastest counts")
-    parser.add_argument("--onnx", action="store_true", help="also time the exported graph, up to 12 MP")
     parser.add_argument("--quick", action="store_true", help="only check that it runs")
     arguments = parser.parse_args()
     repeats, names = 1 if arguments.quick else arguments.repeats, (arguments.model, "dcp")
@@ -81,7 +67,6 @@ def main() -> None:
     commands, alone = [], []
     with tempfile.TemporaryDirectory() as temporary:
         scratch = Path(temporary)
-        onnx = onnx_runner(scratch) if arguments.onnx and not arguments.quick else None
         for index, (label, width, height, count, profile) in enumerate(WORKLOADS[: 1 if arguments.quick else None]):
             pixels = make_photos(folder := scratch / str(index), width, height, count, profile)
             codec = fastest(partial(codec_alone, folder, scratch / "codec.jpg"), repeats)
@@ -91,13 +76,10 @@ def main() -> None:
             commands.append([label, f"{codec:.3f}", f"{prior:.2f}", f"{ours:.2f}", *ratios, f"{memory:.2f}"])
             if count == 1:
                 ours, prior = (fastest(partial(model, pixels), repeats + 1) for model in models)
-                graph = f"{fastest(partial(onnx, pixels), repeats):.3f}" if onnx and width <= 4000 else "-"
-                alone.append(
-                    [label, f"{prior:.3f}", f"{ours:.3f}", f"{ours / codec:.1f}", f"{ours / prior:.2f}", graph]
-                )
+                alone.append([label, f"{prior:.3f}", f"{ours:.3f}", f"{ours / codec:.1f}", f"{ours / prior:.2f}"])
     header = ["JPEGs", "Pillow (s)", "dcp (s)", "drn (s)", "drn ÷ Pillow", "drn ÷ dcp", "Peak (GB)"]
     print_table(f"Whole commands, on {cores()} cores and {models[0].runtime.device}", header, commands)
-    print_table("The model alone", ["Array", "dcp (s)", "drn (s)", "drn ÷ Pillow", "drn ÷ dcp", "ONNX (s)"], alone)
+    print_table("The model alone", ["Array", "dcp (s)", "drn (s)", "drn ÷ Pillow", "drn ÷ dcp"], alone)
     for label, command in (
         ("drn --help", [*DRN, "--help"]),
         ("Importing torch, as dcp does", [sys.executable, "-c", "import torch"]),
