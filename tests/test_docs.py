@@ -44,7 +44,9 @@ def shrunk(words):
     """The same command with a budget of moments."""
     if "--resume" in words or not {"train", "ablate"} & set(words):
         return words
-    tiny = [] if "--init" in words else TINY_PAPER if {"paper", "ablate"} & set(words) else TINY_DEFAULT
+    tiny = (
+        [] if "--init default" in " ".join(words) else TINY_PAPER if {"paper", "ablate"} & set(words) else TINY_DEFAULT
+    )
     return [*words, "--steps", "1", *sets(*tiny), *(["--seeds", "1"] if "ablate" in words else [])]
 
 
