@@ -58,9 +58,9 @@ def score(cases: Iterable[Case], model: Dehazer, prior: Dehazer) -> list[list[st
     return [[name, str(len(rows)), *(f"{mean:.2f}" for mean in np.mean(rows, 0))] for name, rows in scores.items()]
 
 
-def contact_sheet(folder: Path, model: Dehazer, prior: Dehazer, target: Path) -> None:
+def contact_sheet(photos: list[Path], model: Dehazer, prior: Dehazer, target: Path) -> None:
     cells, clipped = [], []
-    for path in images_in(folder)[1::3]:
+    for path in photos:
         hazy = read_rgb(path)
         pictures = {path.name: hazy, f"{path.stem}: dcp": prior(hazy), f"{path.stem}: model": model(hazy)}
         cells.append({caption: fitted(picture, 400) for caption, picture in pictures.items()})
@@ -72,9 +72,9 @@ def contact_sheet(folder: Path, model: Dehazer, prior: Dehazer, target: Path) ->
     print(f"{target}: {len(cells)} photos. Most clipping added, as JPEG: {by_model:.2f}% (dcp {by_prior:.2f}%).")
 
 
-def previews(folder: Path, model: Dehazer) -> None:
+def previews(photos: list[Path], model: Dehazer) -> None:
     """How well dehazing a reduced copy matches reducing the dehazed photo."""
-    pairs = [(hazy, model(hazy)) for hazy in map(read_rgb, images_in(folder)[1::3]) if max(hazy.shape) > 700]
+    pairs = [(hazy, model(hazy)) for hazy in map(read_rgb, photos) if max(hazy.shape) > 700]
     for side in (512, 300) if pairs else ():
         scores = [min(CAP, psnr(model(fitted(hazy, side)), fitted(result, side))) for hazy, result in pairs]
         print(f"{len(pairs)} previews of {side} px: median {np.median(scores):.1f} dB, least {min(scores):.1f}.")
@@ -93,8 +93,9 @@ def main() -> None:
     rows += score(validation_cases(root, 7 if arguments.quick else 280), model, prior)
     title = f"PSNR in dB, each image capped at {CAP}; weights {model.weights.sha256}"
     print_table(title, ["Set", "Images", "Input", "dcp", "Eq. 2 alone", arguments.model], rows)
-    contact_sheet(root / "real", model, prior, arguments.sheet)
-    previews(root / "real", model)
+    photos = images_in(root / "real")[1::3]
+    contact_sheet(photos, model, prior, arguments.sheet)
+    previews(photos, model)
 
 
 if __name__ == "__main__":

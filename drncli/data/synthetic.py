@@ -141,9 +141,8 @@ def _bytes(plane: np.ndarray) -> np.ndarray:
 def _cropped(scene: _Scene, side: int, zoom: float, rng: Generator) -> View:
     rows, columns = (random_span(rng, length, round(side / zoom)) for length in scene.depth.shape)
     view = scene.view(lambda part: part.take(rows, 0).take(columns, 1))
-    planes = (*view.clear, view.depth, view.sky)
-    *clear, depth, sky = (cv2.resize(p, (side, side), interpolation=cv2.INTER_CUBIC).clip(0, 1) for p in planes)
-    return View(np.stack(clear), depth, sky, view.measured, min(1, side / zoom / scene.depth.shape[1]))
+    view = view.each_plane(lambda plane: cv2.resize(plane, (side, side), interpolation=cv2.INTER_CUBIC).clip(0, 1))
+    return replace(view, span=min(1, side / zoom / scene.depth.shape[1]))
 
 
 def _with_enlarged_t(crop: Example, rng: Generator) -> Example:

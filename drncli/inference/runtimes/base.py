@@ -26,7 +26,7 @@ class Runtime(ABC):
 
     @abstractmethod
     def final(self, hazy: np.ndarray, haze: Haze[np.ndarray], window: Window[np.ndarray]) -> np.ndarray:
-        """`restore(...).final`, without the cost of the rest."""
+        """`restore(...).final`, without making arrays of the rest."""
 
     @abstractmethod
     def maps(self, image: np.ndarray, haze: Haze[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:

@@ -1,7 +1,7 @@
 """Networks of the shipped shape on a CPU, through onnxruntime.
 
-It starts in a tenth of torch's time, and runs tiles faster. The two graphs beside this file hold no
-weights. tools/build_graphs.py traces them from `DefaultNet`.
+It starts far sooner than torch. The two graphs beside this file hold no weights.
+tools/build_graphs.py traces them from `DefaultNet`.
 """
 
 from pathlib import Path
