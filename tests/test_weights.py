@@ -43,6 +43,7 @@ def save_checked(tensors, path):
         (lambda path: save_checked({"a": torch.zeros(1)}, path), "do not fit"),
         (lambda path: save_checked(load_file(SHIPPED) | {"drn.gate.bias": torch.zeros(1)}, path), "do not fit"),
         (lambda path: save_checked(load_file(SHIPPED) | {"drn.more": torch.zeros(1)}, path), "do not fit"),
+        (lambda path: save_checked(load_file(SHIPPED) | {"more": torch.zeros(1)}, path), "do not fit"),
         (lambda path: save_checked(dict(list(load_file(SHIPPED).items())[1:]), path), "do not fit"),
         (lambda path: save_file({"a": torch.zeros(1).bfloat16()}, path, header()), "damaged"),
         (lambda path: save_file(load_file(SHIPPED), path, header(version=2)), "newer drn"),

@@ -18,6 +18,7 @@ from drncli.physics.scattering import unscatter
 from drncli.weights.reading import Weights
 
 FOLDER = Path(__file__).parent
+_PARTS = ("estimator", "drn")
 TILE_INPUTS = ("hazy", "field", "field_rows", "field_columns", "airlight_grid", "rows", "columns", "level")
 TILE_OUTPUTS = ("final", "transmission", "airlight", "detail")
 
@@ -28,7 +29,9 @@ class GraphRuntime(Runtime):
     device, tile, has_detail, heavy = "cpu", 640, True, False
 
     def __init__(self, weights: Weights, threads: int) -> None:
-        self._estimator, self._drn = (_session(part, weights, threads) for part in ("estimator", "drn"))
+        if not all(name.startswith(_PARTS) for name in weights.arrays):
+            raise weights.misfit()
+        self._estimator, self._drn = (_session(part, weights, threads) for part in _PARTS)
         self._made_from = weights, threads
         assert isinstance(weights.config, DefaultModel)
         self._smoothing = weights.config.smoothing
