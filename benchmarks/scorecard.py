@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 from common import print_table
+from stand_ins import stand_in_cases
 
 from drncli import Dehazer
 from drncli.config.loading import load_config
@@ -45,8 +46,11 @@ def validation_cases(root: Path, count: int) -> Iterator[Case]:
     share = config.train.validation_share
     for kind, hazy, clear in SyntheticSource(frames, config.haze, share, 512).validation(count):
         yield f"validation: {kind}", hazy, clear
-    for frame in split_frames(frames, share)[1][-count:]:
+    held = split_frames(frames, share)[1][-count:]
+    for frame in held:
         yield "validation: clear photos as they are", *[frame.load()[0]] * 2
+    for name, hazy, clear in stand_in_cases(frame.load()[0] for frame in held if frame.depth is None):
+        yield f"validation: {name}", hazy, clear
 
 
 def score(cases: Iterable[Case], model: Dehazer, prior: Dehazer) -> list[list[str]]:

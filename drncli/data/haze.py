@@ -1,5 +1,6 @@
 """Haze of seven kinds, put on clear photos. docs/training.md describes each."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -43,9 +44,8 @@ def add_haze(view: View, kind: str, rng: Generator) -> Example:
         t = ((hazy - light) * span + 1e-3 * t).sum(0, keepdims=True) / (span**2 + 1e-3).sum(0, keepdims=True)
     certainty = np.minimum(t / air.recoverable, 1)
     if air.hides_sky:
-        where = _skyline(view, rng)
-        hazy = (hazy + (light * _sky_shading(view, rng) - hazy) * where).clip(0, 1)
-        certainty = certainty * (1 - where)
+        hazy = (hazy + (light * _sky_shading(view, rng) - hazy) * view.sky).clip(0, 1)
+        certainty = certainty * (1 - view.sky)
     # Where nothing of the scene is left, any t is right, and a high one amplifies less noise.
     lost = certainty < 0.2
     t = np.where(lost, np.float32(_SKY_TRANSMISSION), t.clip(air.recoverable, 1))
@@ -86,6 +86,16 @@ def as_stored(example: Example, kind: str, rng: Generator, severity: float = 1.0
     return to_planes(photographed(example.hazy, rng, severity))
 
 
+def as_thumbnail(example: Example, kind: str, rng: Generator) -> np.ndarray:
+    """As `as_stored`, for a reduced photo. Reducing averages most noise and blocks away, unless it was small."""
+    if kind in ("room", "clear") or rng.random() < (0.45 if kind == "thin" else 0.65):
+        return as_stored(example, kind, rng, severity=0.3 if rng.random() < 0.75 else 0.9)
+    # JPEG's ringing outlasts a slight reduction, and makes the darkest pixel darker than the haze left it.
+    size = np.array(example.hazy.shape[:0:-1])
+    larger = cv2.resize(to_pixels(example.hazy), (size * rng.uniform(1, 1.6)).astype(int), None, 0, 0, cv2.INTER_CUBIC)
+    return to_planes(cv2.resize(through_jpeg(larger, int(rng.integers(70, 93))), size))
+
+
 def _room(view: View, rng: Generator) -> _Air:
     beta, light = rng.uniform(0.5, 1.85), rng.uniform(0.68 if rng.random() < 0.85 else 0.5, 1)
     return _Air(view.clear, view.depth * beta, np.full((3, 1, 1), light))
@@ -94,9 +104,10 @@ def _room(view: View, rng: Generator) -> _Air:
 def _thin(view: View, rng: Generator) -> _Air:
     relief = view.depth * rng.uniform(0, 0.7) + clouds(view, rng, 4) * rng.uniform(0, 0.12)
     relief = np.exp(relief - relief.mean())
-    scene = _overcast(view, rng) if rng.random() < 0.3 else view.clear
-    if rng.random() < 0.2:  # Even on a fine day the distance is a little pale.
-        scene = scene + (0.8 - scene) * view.depth * (1 - view.sky) * rng.uniform(0, 0.15)
+    scene = _overcast(view, rng) if rng.random() < 0.2 else view.clear
+    if rng.random() < 0.35:  # Even on a fine day the distance fades a little into the sky.
+        horizon = ((scene * view.sky).sum((1, 2), keepdims=True) + 0.75) / (view.sky.sum() + 1)
+        scene = scene + (horizon - scene) * (view.depth**2 * (1 - view.sky) * rng.uniform(0, 0.35))
     return _Air(scene, relief * rng.uniform(0.1, 0.85), np.full((3, 1, 1), rng.uniform(0.78, 1)))
 
 
@@ -127,13 +138,18 @@ def _smog(view: View, rng: Generator) -> _Air:
 
 
 def _smoke(view: View, rng: Generator) -> _Air:
-    blueness = rng.uniform(0.1, 1.2)
-    colour = 1 + np.array([-0.13, 0, 0.17])[:, None, None] * blueness
-    light = rng.uniform(0.5, 0.8) * colour * _tint(rng, 0.012) * (1 + clouds(view, rng, 3) * 0.04)
-    patches = clouds(view, rng, 3) * rng.uniform(0.05, 0.35) + clouds(view, rng, 7) * rng.uniform(0, 0.15)
-    depth = (rng.uniform(0.3, 1.2) + view.depth * rng.uniform(0, 1.1)) * np.exp(patches)
-    by_colour = (1 + np.array([-0.12, 0, 0.14], np.float32) * blueness)[:, None, None]
-    return _Air(_lifted(_overcast(view, rng), rng) * rng.uniform(0.7, 1), depth * by_colour, light)
+    scene, blueness = _wintry(view, rng), rng.uniform(0.05, 1.15)
+    colour = 1 + np.array([-0.13, 0, 0.16])[:, None, None] * blueness
+    light = rng.uniform(0.54, 0.84) * colour * _tint(rng, 0.012) * (1 + clouds(view, rng, 3) * 0.04)
+    # Near smoke scatters the scene's own light forward, so it glows where the scene is bright.
+    around = _around(scene, view)
+    light = light + (around - around.mean()) * rng.uniform(0, 0.5)
+    patches = sum(clouds(view, rng, cells) * rng.uniform(0, most) for cells, most in ((3, 0.35), (6, 0.15), (14, 0.06)))
+    depth = (rng.uniform(0.25, 1) + view.depth * rng.uniform(0, 1)) * np.exp(patches)
+    by_colour = (1 + np.array([-0.12, 0, 0.14], np.float32) * blueness * rng.random())[:, None, None]
+    if rng.random() < 0.35:  # In linear light, as a camera's tone curve leaves it: dark things are veiled most.
+        return _Air(scene, depth * by_colour * 0.8, light, 1.5)
+    return _Air(scene, depth * by_colour, light)
 
 
 def _night(view: View, rng: Generator) -> _Air:
@@ -185,19 +201,6 @@ def _receding(view: View, rng: Generator, clear_foreground: float = 0.25) -> np.
     return np.maximum(nearest + (1 - nearest) * depth, 0)
 
 
-def _skyline(view: View, rng: Generator) -> np.ndarray:
-    """The sky mask, at times widened by cutting a city's outline: hazy photos show more sky than most."""
-    if view.measured or view.span < 1 or rng.random() < 0.6:
-        return view.sky
-    height, width = view.depth.shape
-    horizon, towers = rng.uniform(0.25, 0.7), rng.integers(3, 25)
-    heights = rng.random(towers) ** 2 * rng.uniform(0.1, 0.9) * (rng.random(towers) < 0.7)
-    which = np.searchsorted(np.sort(rng.random(towers - 1)), np.linspace(0, 1, width))
-    above = np.linspace(0, 1, height)[:, None] < horizon * (1 - heights[which])
-    cut = cv2.GaussianBlur(above.astype(np.float32), (3, 3), 0.5)
-    return np.maximum(view.sky, cut if view.near is None else cut * (1 - view.near))
-
-
 def _sky_shading(view: View, rng: Generator) -> np.ndarray:
     """The sky over the airlight: clouds, glare and drifts of colour, none of which is haze to remove."""
     glow = clouds(view, rng, 3) * rng.uniform(0, 0.06) + clouds(view, rng, 8) * rng.uniform(0, 0.012)
@@ -226,6 +229,26 @@ def _overcast(view: View, rng: Generator) -> np.ndarray:
     cloud = np.minimum(rng.uniform(0.6, 0.9) + 0.25 * view.clear.mean(0), 1)
     dull = view.clear + (view.clear.mean(0) - view.clear) * rng.uniform(0, 0.4)
     return dull + (cloud - dull) * view.sky * rng.uniform(0.6, 1)
+
+
+def _wintry(view: View, rng: Generator) -> np.ndarray:
+    """Smoke stays put only on a still, dull day: the scene is muted, often brown, and exposed for a dark grey."""
+    scene = _overcast(view, rng).copy()
+    lush = np.maximum(scene[1] - np.maximum(scene[0], scene[2]), 0) * rng.random()
+    scene[0] += lush * 0.9
+    scene[1] -= lush * 0.3
+    means = (scene * (1 - view.sky)).sum((1, 2), keepdims=True) / ((1 - view.sky).sum() + 1) + 0.02
+    cast = (means.mean() / means).clip(0.7, 1.4) ** rng.uniform(0, 0.8)  # A white balance is set for the day.
+    scene = np.minimum(scene * cast, 1) * (1 - rng.uniform(0, 0.3) * scene * (1 - view.sky))
+    bend = float(np.clip((rng.uniform(0.33, 0.5) - means.mean()) * 5, -0.6, 0.9))
+    return scene + scene * (1 - scene) * bend
+
+
+def _around(scene: np.ndarray, view: View) -> np.ndarray:
+    """The scene, blurred over about an eighth of its width."""
+    cells = math.ceil(8 * view.span)
+    coarse = [cv2.blur(cv2.resize(plane, (cells, cells), interpolation=cv2.INTER_AREA), (3, 3)) for plane in scene]
+    return np.stack([cv2.resize(plane, scene.shape[:0:-1]) for plane in coarse])
 
 
 def _nightfall(view: View, rng: Generator) -> np.ndarray:

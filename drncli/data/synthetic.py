@@ -13,7 +13,7 @@ from drncli.data.cache import Cache
 from drncli.data.depth import guess_layout
 from drncli.data.example import Example, fitted, resized, to_pixels, to_planes
 from drncli.data.frames import Frame
-from drncli.data.haze import KINDS, add_haze, as_stored, softened
+from drncli.data.haze import KINDS, add_haze, as_stored, as_thumbnail, softened
 from drncli.data.samples import (
     Sample,
     Shape,
@@ -26,7 +26,8 @@ from drncli.data.samples import (
     split_by_scene,
     with_scene,
 )
-from drncli.data.views import View, behind, refocused, varied, with_taller_sky
+from drncli.data.skies import below_skyline, under_sky, with_taller_sky
+from drncli.data.views import View, behind, refocused, varied
 from drncli.physics.guided import guided_filter
 from drncli.physics.scattering import MIN_TRANSMISSION
 
@@ -42,7 +43,9 @@ _MEASURED_SHARE = {
     "clear": 0.2,
 }
 # How often a scene is put behind another's foreground. Some stay clear, or the seam would mean haze.
-_BEHIND_SHARE = {"distance": 0.25, "smog": 0.28, "night": 0.2, "clear": 0.15}
+_BEHIND_SHARE = {"thin": 0.05, "distance": 0.25, "smog": 0.28, "night": 0.2, "clear": 0.15}
+# How often it gets a wide sky. Were that rare in some kinds, a wide sky would tell them from the others.
+_OPEN_SKY_SHARE = {"thin": 0.4, "distance": 0.3, "smog": 0.35, "night": 0.2, "clear": 0.25}
 _MOST_ENLARGEMENT = 30
 _ZOOMS = (0.4, 1, 4)  # the most that a crop is magnified
 
@@ -62,6 +65,11 @@ class _Scene(NamedTuple):
         return self.view(
             lambda part: resized(part[box], height, width) if part.ndim == 3 else cv2.resize(part[box], (width, height))
         )
+
+    def open_sky(self) -> np.ndarray | None:
+        """The rows at the top that hold only sky, as 3×H×W, if they are enough to use again."""
+        rows = 0 if self.sky is None else int(np.argmax(self.sky[:, ::4].mean(1) < 240))
+        return to_planes(self.pixels[2:rows, 2:-2]) if rows > max(16, 0.12 * len(self.pixels)) else None
 
 
 class SyntheticSource:
@@ -90,12 +98,9 @@ class SyntheticSource:
             return crop_only(patch(crop, places, places))
 
         box = random_box(rng, scene.depth.shape, smallest=0.65 if kind == "room" else 0.5)
-        small = scene.framed(box, shape.thumbnail, shape.thumbnail)
-        small = with_taller_sky(small, rng) if rng.random() < 0.4 else small
-        small = self._with_foreground(small, kind, self._training, rng)
+        small = self._staged(scene.framed(box, shape.thumbnail, shape.thumbnail), kind, self._training, rng)
         whole = add_haze(refocused(varied(small, rng), rng), kind, rng)
-        # Reducing a photo to a thumbnail averages most of its noise and blocks away, unless it was small.
-        whole = replace(whole, hazy=as_stored(whole, kind, rng, severity=0.3 if rng.random() < 0.8 else 0.9))
+        whole = replace(whole, hazy=as_thumbnail(whole, kind, rng))
         return with_scene(patch(_with_enlarged_t(crop, rng), places, places), whole, rng)
 
     def validation(self, count: int) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
@@ -105,14 +110,28 @@ class SyntheticSource:
             frames = _pool(self._held, kind == "room" or (kind == "clear" and turn % 5 == 0))
             rng = np.random.default_rng([turn, list(KINDS).index(kind)])
             view = self._cache[frames[turn * 7919 % len(frames)]].view()
-            example = add_haze(self._with_foreground(view, kind, self._held, rng.spawn(1)[0]), kind, rng)
+            example = add_haze(self._staged(view, kind, self._held, rng.spawn(1)[0]), kind, rng)
             yield kind, to_pixels(as_stored(example, kind, rng, severity=0.7)), to_pixels(example.clear)
 
-    def _with_foreground(self, view: View, kind: str, pools: list[list[Frame]], rng: Generator) -> View:
-        if view.measured or rng.random() >= _BEHIND_SHARE.get(kind, 0):
+    def _staged(self, view: View, kind: str, pools: list[list[Frame]], rng: Generator) -> View:
+        """`view` as such haze is often photographed, with a sky or a foreground from other photos."""
+        if view.measured:
             return view
-        front = self._cache[pools[False][rng.integers(len(pools[False]))]]
-        return behind(view, front.framed(random_box(rng, front.depth.shape, smallest=0.6), *view.depth.shape), rng)
+        if kind == "smoke":
+            return below_skyline(view) if rng.random() < 0.7 else view
+
+        def another() -> _Scene:
+            return self._cache[pools[False][rng.integers(len(pools[False]))]]
+
+        if rng.random() < _OPEN_SKY_SHARE.get(kind, 0):
+            skies = (another().open_sky() for _ in range(4))
+            view = under_sky(view, next((sky for sky in skies if sky is not None), None), rng)
+        elif rng.random() < 0.4:
+            view = with_taller_sky(view, rng)
+        if rng.random() < _BEHIND_SHARE.get(kind, 0):
+            front = another()
+            view = behind(view, front.framed(random_box(rng, front.depth.shape, 0.6), *view.depth.shape), rng)
+        return view
 
 
 def split_frames(frames: Sequence[Frame], share: float) -> tuple[list[Frame], list[Frame]]:

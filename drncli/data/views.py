@@ -55,20 +55,6 @@ def refocused(view: View, rng: Generator) -> View:
     return replace(view, clear=soft if chance < 0.28 else (2 * view.clear - soft).clip(0, 1))
 
 
-def with_taller_sky(view: View, rng: Generator) -> View:
-    """Stretch the open sky, if there is any: people who photograph the weather point the camera up."""
-    height, width = view.depth.shape
-    open_rows = int(np.argmax(view.sky.mean(1) < 0.9))
-    if open_rows < 0.04 * height:
-        return view
-    extra = round(min(5 * open_rows, rng.uniform(0.15, 0.5) * height))
-
-    def stretched(plane: np.ndarray) -> np.ndarray:
-        return np.vstack([cv2.resize(plane[:open_rows], (width, open_rows + extra)), plane[open_rows:]])[:height]
-
-    return view.each_plane(stretched)
-
-
 def behind(view: View, front: View, rng: Generator) -> View:
     """`view`, seen past a part of `front`. A guessed depth has no such leaps, and real haze is full of them."""
     height, width = view.depth.shape
