@@ -1,16 +1,14 @@
 import json
 import os
-from pathlib import Path
 
 import pytest
 import torch
-from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file, save_file
 
 from drncli import Dehazer
 from drncli.errors import DrnError
 from drncli.model.backbone import Backbone
-from drncli.weights.pretrained import MOBILENET, load_pretrained
+from drncli.weights.pretrained import MOBILENETS, download, load_pretrained
 from drncli.weights.reading import SHIPPED, checksum
 from drncli.weights.store import load_network
 
@@ -63,6 +61,8 @@ def test_bad_weights_are_named_and_never_run(tmp_path, monkeypatch, make, cause,
 
 @torch.no_grad()
 def test_the_shipped_backbone_is_still_the_imagenet_one(vgg):  # `vgg` skips where the hub is out of reach
-    published, shipped = Backbone(), load_network("default").estimator.backbone
-    load_pretrained(MOBILENET, Path(hf_hub_download(MOBILENET, "model.safetensors")), published.take)
+    network = load_network("default")
+    size = network.config.mobilenet
+    published, shipped = Backbone(size), network.estimator.backbone
+    load_pretrained(MOBILENETS[size], download(MOBILENETS[size], "backbone"), published.take)
     torch.testing.assert_close(shipped.state_dict(), published.state_dict(), rtol=1e-3, atol=1e-6)

@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
-from drncli.config.schema import Config
+from drncli.config.schema import Config, ModelConfig
 from drncli.errors import DrnError, UsageError, cause
 
 PRESETS = Path(__file__).parent / "presets"
@@ -27,9 +27,16 @@ def preset_names() -> list[str]:
     return sorted(path.stem for path in PRESETS.glob("*.yaml"))
 
 
-def load_config(name: str | Path, overrides: Sequence[str] = ()) -> Config:
+def load_config(name: str | Path, overrides: Sequence[str] = (), start: ModelConfig | None = None) -> Config:
+    """Where training goes on from the model `start`, its MobileNet and smoothing replace the `default` preset's."""
     path = _locate(str(name), Path())
-    return override(_checked(_read(path, ()), str(path), DrnError), overrides)
+    kept = start.model_dump(include={"mobilenet", "smoothing"}) if start else {}
+    return override(_checked(_extended(path, (), kept), str(path), DrnError), overrides)
+
+
+def load_resolved(path: Path) -> Config:
+    """What `dump_config` wrote, in any release. It extends no preset, since presets change."""
+    return _checked(_parsed(path), str(path), DrnError)
 
 
 def override(config: Config, overrides: Sequence[str]) -> Config:
@@ -62,9 +69,7 @@ def _locate(name: str, beside: Path) -> Path:
     raise UsageError(f"{name}: no such config file, nor one of the presets {', '.join(preset_names())}")
 
 
-def _read(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
-    if path.resolve() in children:
-        raise DrnError(f"{path}: 'extends' leads back to this file")
+def _parsed(path: Path) -> dict[str, Any]:
     try:
         tree = yaml.load(path.read_bytes(), _NoRepeats)
     except (OSError, yaml.YAMLError) as error:
@@ -72,15 +77,22 @@ def _read(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
         raise DrnError(f"{path}: cannot be read as a config: {reason}") from error
     if not isinstance(tree, dict):
         raise DrnError(f"{path}: a config is a YAML mapping, with sections such as 'train:'")
+    return tree
+
+
+def _extended(path: Path, children: tuple[Path, ...], kept: dict[str, Any]) -> dict[str, Any]:
+    if path.resolve() in children:
+        raise DrnError(f"{path}: 'extends' leads back to this file")
+    tree = _parsed(path)
     is_paper = isinstance(tree.get("model"), dict) and tree["model"].get("kind") == "paper"
     own_kind = "paper" if is_paper else "default"
     if path == PRESETS / f"{own_kind}.yaml":
-        return tree
+        return tree if is_paper else _merged(tree, {"model": kept})
     try:
         parent = _locate(str(tree.pop("extends", own_kind)), path.parent)
     except UsageError as error:
         raise DrnError(f"{path}: extends {error}") from error
-    return _merged(_read(parent, (*children, path.resolve())), tree)
+    return _merged(_extended(parent, (*children, path.resolve()), kept), tree)
 
 
 def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

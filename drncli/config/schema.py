@@ -27,9 +27,12 @@ class Parts(Section):
 
 
 class DefaultModel(Parts):
+    """A stored model that lacks a key has the value given here, so these never change. The preset may."""
+
     kind: Literal["default"] = "default"
     widths: tuple[Width, Width, Width, Width] = (32, 48, 96, 128)
     pretrained_features: bool = True
+    mobilenet: Literal["small", "large"] = "small"
     detail_width: Width = 32
     smoothing: Annotated[float, Field(ge=0, le=2)] = 0
 

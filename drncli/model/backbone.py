@@ -1,4 +1,4 @@
-"""MobileNetV3-Small (Howard et al. 2019) to its fourth stage, frozen, with batch norm folded away."""
+"""MobileNetV3 (Howard et al. 2019) to its fourth stage, frozen, with batch norm folded away."""
 
 from collections.abc import Mapping
 
@@ -6,11 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-WIDTHS = (16, 24, 48, 96)
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 # Per block: its name in timm, kernel, stride, expanded width, squeezed width, output width.
-_STAGES = (
+_Stage = tuple[tuple[str, int, int, int, int, int], ...]
+_SMALL: tuple[_Stage, ...] = (
     (("0.0", 3, 2, 16, 8, 16),),
     (("1.0", 3, 2, 72, 0, 24), ("1.1", 3, 1, 88, 0, 24)),
     (
@@ -22,6 +22,20 @@ _STAGES = (
     ),
     (("4.0", 5, 2, 288, 72, 96), ("4.1", 5, 1, 576, 144, 96), ("4.2", 5, 1, 576, 144, 96)),
 )
+_LARGE: tuple[_Stage, ...] = (
+    (("0.0", 3, 1, 16, 0, 16), ("1.0", 3, 2, 64, 0, 24), ("1.1", 3, 1, 72, 0, 24)),
+    (("2.0", 5, 2, 72, 24, 40), ("2.1", 5, 1, 120, 32, 40), ("2.2", 5, 1, 120, 32, 40)),
+    (
+        ("3.0", 3, 2, 240, 0, 80),
+        ("3.1", 3, 1, 200, 0, 80),
+        ("3.2", 3, 1, 184, 0, 80),
+        ("3.3", 3, 1, 184, 0, 80),
+        ("4.0", 3, 1, 480, 120, 112),
+        ("4.1", 3, 1, 672, 168, 112),
+    ),
+    (("5.0", 5, 2, 672, 168, 160), ("5.1", 5, 1, 960, 240, 160), ("5.2", 5, 1, 960, 240, 160)),
+)
+_RELU_STAGES = 2  # The later ones use hard swish.
 
 
 def imagenet_scaled(image: Tensor) -> Tensor:
@@ -30,10 +44,12 @@ def imagenet_scaled(image: Tensor) -> Tensor:
 
 
 class _InvertedResidual(nn.Module):
-    def __init__(self, inputs: int, name: str, kernel: int, stride: int, wide: int, narrow: int, outputs: int) -> None:
+    def __init__(
+        self, relu: bool, inputs: int, name: str, kernel: int, stride: int, wide: int, narrow: int, outputs: int
+    ) -> None:
         super().__init__()
         self.name = name
-        self.activation = F.relu if name < "2" else F.hardswish
+        self.activation = F.relu if relu else F.hardswish
         self.residual = stride == 1 and inputs == outputs
         self.expand = nn.Conv2d(inputs, wide, 1) if wide != inputs else None
         self.spatial = nn.Conv2d(wide, wide, kernel, stride, kernel // 2, groups=wide)
@@ -69,17 +85,19 @@ def _fold(layer: nn.Conv2d, state: Mapping[str, Tensor], conv: str, norm: str) -
 
 
 class Backbone(nn.Module):
-    """Gives features of `WIDTHS` at strides 4, 8, 16 and 32."""
+    """Gives features of `widths` at strides 8, 16 and 32, with a deviation of about 0.3."""
 
-    def __init__(self) -> None:
+    def __init__(self, size: str) -> None:
         super().__init__()
+        layout, self.gain = {"small": (_SMALL, 0.1), "large": (_LARGE, 0.045)}[size]
+        self.widths = [rows[-1][-1] for rows in layout[1:]]
         self.stem = nn.Conv2d(3, 16, 3, 2, 1)
         self.stages = nn.ModuleList()
         inputs = 16
-        for rows in _STAGES:
+        for number, rows in enumerate(layout):
             stage = nn.Sequential()
             for row in rows:
-                stage.append(_InvertedResidual(inputs, *row))
+                stage.append(_InvertedResidual(number < _RELU_STAGES, inputs, *row))
                 inputs = row[-1]
             self.stages.append(stage)
         self.requires_grad_(False)
@@ -88,7 +106,7 @@ class Backbone(nn.Module):
         features = [F.hardswish(self.stem(imagenet_scaled(image)))]
         for stage in self.stages:
             features.append(stage(features[-1]))
-        return features[1:]
+        return [level * self.gain for level in features[2:]]
 
     def take(self, state: Mapping[str, Tensor]) -> None:
         """Load the weights that timm publishes."""

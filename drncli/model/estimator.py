@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from drncli.config.schema import DefaultModel
-from drncli.model import backbone
+from drncli.model.backbone import Backbone
 from drncli.model.blocks import conv, zeroed
 
 THUMBNAIL = 256
@@ -40,10 +40,10 @@ class Estimator(nn.Module):
         self.texture = nn.Conv2d(3, widths[0], _CELL, _CELL)
         self.cues = conv(16, widths[0], 1)
         self.extremes = nn.Sequential(nn.Linear(48, _SUMMARY), nn.SiLU(), nn.Linear(_SUMMARY, _SUMMARY))
-        self.backbone = backbone.Backbone() if config.pretrained_features else None
-        if config.pretrained_features:
+        self.backbone = Backbone(config.mobilenet) if config.pretrained_features else None
+        if self.backbone is not None:
             self.adapters = nn.ModuleList(
-                conv(inputs, width, 1) for inputs, width in zip(backbone.WIDTHS[1:], widths[1:], strict=True)
+                conv(inputs, width, 1) for inputs, width in zip(self.backbone.widths, widths[1:], strict=True)
             )
         self.downs = nn.ModuleList(nn.Conv2d(fine, coarse, 2, 2) for fine, coarse in pairwise(widths))
         self.encoder = nn.ModuleList(_Block(width) for width in widths[1:])
@@ -70,7 +70,7 @@ class Estimator(nn.Module):
             skips.append(features)
             features = down(features)
             if pretrained:
-                extra = self.adapters[level](pretrained[level + 1] * 0.1)
+                extra = self.adapters[level](pretrained[level])
                 features = features + F.interpolate(extra, scale_factor=2.0)
             features = block(features, summary)
         for block in self.middle:

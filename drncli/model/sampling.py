@@ -1,8 +1,6 @@
 """Resampling as matrix products, so that a tile, a whole image and an ONNX graph get the same numbers."""
 
 import math
-from functools import reduce
-from operator import add
 
 import torch
 from torch import Tensor
@@ -59,7 +57,10 @@ def smoothed(image: Tensor, sigma: float) -> Tensor:
     side = [math.exp(-((step / sigma) ** 2) / 2) for step in range(-2, 3)]
     padded = F.pad(image, (2, 2, 2, 2), mode="replicate")
     for axis in (2, 3):
-        padded = reduce(add, (padded.narrow(axis, i, image.shape[axis]) * (w / sum(side)) for i, w in enumerate(side)))
+        taps = [padded.narrow(axis, step, image.shape[axis]) for step in range(5)]
+        padded = taps[0] * (side[0] / sum(side))
+        for tap, weight in zip(taps[1:], side[1:], strict=True):
+            padded.add_(tap, alpha=weight / sum(side))
     return padded
 
 

@@ -13,7 +13,7 @@ from drncli.model.default import DefaultNet
 from drncli.model.results import Haze, Outputs, Window
 from drncli.model.sampling import resize, whole
 from drncli.physics.scattering import scatter, unscatter
-from drncli.weights.pretrained import VGG16, download_vgg16, load_pretrained
+from drncli.weights.pretrained import VGG16, download, load_pretrained
 from drncli.weights.store import Network
 
 
@@ -25,7 +25,7 @@ class PerceptualLoss(nn.Module):
         from torchvision.models.vgg import cfgs, make_layers  # Seconds to import, and only needed here.
 
         self.features = make_layers(cfgs["D"][:5]).requires_grad_(False)
-        path = Path(local) if local else download_vgg16()
+        path = Path(local) if local else download(VGG16, "vgg")
         load_pretrained(VGG16, path, lambda state: self.load_state_dict({k: state[k] for k in self.state_dict()}))
 
     def forward(self, result: Tensor, truth: Tensor) -> Tensor:

@@ -98,7 +98,4 @@ class Request:
         if start is not None and not self.config:
             preset = load_config("finetune" if isinstance(start, DefaultModel) else "paper")
             return override(preset.model_copy(update={"model": start}), self.overrides)
-        config = load_config(self.config or "default")
-        if isinstance(start, DefaultModel) and isinstance(config.model, DefaultModel) and not config.model.smoothing:
-            first = (*first, f"model.smoothing={start.smoothing}")  # Trained weights expect their own.
-        return override(config, [*first, *self.overrides])
+        return load_config(self.config or "default", [*first, *self.overrides], start)

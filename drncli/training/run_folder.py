@@ -11,7 +11,7 @@ import torch
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
-from drncli.config.loading import dump_config, load_config
+from drncli.config.loading import dump_config, load_resolved
 from drncli.config.schema import Config
 from drncli.errors import DrnError, cause
 from drncli.files.atomic import atomic_path, sweep_partials, write_text
@@ -87,7 +87,7 @@ class RunFolder:
         if not self.started:
             raise DrnError(f"{self.path}: no run to resume here, since it has no run.json")
         try:
-            return load_config(self._config), Origin.model_validate_json(self._origin.read_bytes())
+            return load_resolved(self._config), Origin.model_validate_json(self._origin.read_bytes())
         except ValidationError as error:
             raise DrnError(f"{self._origin}: damaged, or written by a newer drn") from error
 

@@ -16,7 +16,7 @@ from drncli.training.losses import Objective
 from drncli.training.processes import Processes
 from drncli.training.run_folder import Origin, RunFolder
 from drncli.training.state import State
-from drncli.weights.pretrained import MOBILENET, load_pretrained
+from drncli.weights.pretrained import MOBILENETS, download, load_pretrained
 from drncli.weights.store import Network, build, load_network
 
 
@@ -77,8 +77,11 @@ def _starting_network(config: Config, init: str | None) -> Network:
         return network
     network = build(config.model)
     if isinstance(network, DefaultNet) and (backbone := network.estimator.backbone) is not None:
-        if config.train.backbone:
-            load_pretrained(MOBILENET, Path(config.train.backbone), backbone.take)
-        else:  # Being frozen, the shipped model's copy is still the ImageNet one, and needs no download.
-            backbone.load_state_dict(load_network("default").get_submodule("estimator.backbone").state_dict())
+        size, local, shipped = network.config.mobilenet, config.train.backbone, load_network("default")
+        if not local and isinstance(shipped, DefaultNet) and shipped.config.mobilenet == size:
+            # Being frozen, the shipped model's copy is still the ImageNet one, and needs no download.
+            backbone.load_state_dict(shipped.get_submodule("estimator.backbone").state_dict())
+        else:
+            name = MOBILENETS[size]
+            load_pretrained(name, Path(local) if local else download(name, "backbone"), backbone.take)
     return network

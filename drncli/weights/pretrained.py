@@ -13,7 +13,8 @@ from torch import Tensor
 from drncli.errors import DrnError, cause
 
 # Their names at huggingface.co.
-VGG16, MOBILENET = "timm/vgg16.tv_in1k", "timm/mobilenetv3_small_100.lamb_in1k"
+VGG16 = "timm/vgg16.tv_in1k"
+MOBILENETS = {"small": "timm/mobilenetv3_small_100.lamb_in1k", "large": "timm/mobilenetv3_large_100.ra_in1k"}
 
 
 def load_pretrained(name: str, path: Path, take: Callable[[Mapping[str, Tensor]], object]) -> None:
@@ -25,12 +26,13 @@ def load_pretrained(name: str, path: Path, take: Callable[[Mapping[str, Tensor]]
         raise DrnError(f"{path}: cannot be read as the weights of {name}: {cause(error)}") from error
 
 
-def download_vgg16() -> Path:
-    cached = try_to_load_from_cache(VGG16, "model.safetensors")
+def download(name: str, key: str) -> Path:
+    """The file of `name`, in place of which the setting `train.<key>` could give a local one."""
+    cached = try_to_load_from_cache(name, "model.safetensors")
     try:
-        return Path(cached if isinstance(cached, str) else hf_hub_download(VGG16, "model.safetensors"))
+        return Path(cached if isinstance(cached, str) else hf_hub_download(name, "model.safetensors"))
     except Exception as error:  # The hub's client raises its HTTP library's errors as well as its own.
         raise DrnError(
-            f"{VGG16}, which the perceptual loss needs, cannot be downloaded from huggingface.co: {cause(error)}\n"
-            "Fetch its model.safetensors elsewhere and pass --set train.vgg=FILE."
+            f"{name}, which this training needs, cannot be downloaded from huggingface.co: {cause(error)}\n"
+            f"Fetch its model.safetensors elsewhere and pass --set train.{key}=FILE."
         ) from error
