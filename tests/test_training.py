@@ -67,8 +67,13 @@ def test_two_processes_match_one_with_the_same_total_batch(drn, nyu):
     arguments = ["train", "--data", str(nyu), "--steps", "5", "--device", "cpu", *settings]
     drn(*arguments, "-o", "one")
     launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
-    subprocess.run([*launcher, "-m", "drncli", *arguments, "-o", "two"], env=ONE_THREAD, check=True, timeout=200)
-    torch.testing.assert_close(weights("two"), weights("one"), atol=2e-5, rtol=0)
+    command = [*launcher, "-m", "drncli", *arguments, "-o", "two"]
+    done = subprocess.run(command, env=ONE_THREAD, capture_output=True, text=True, timeout=200)
+    assert done.returncode == 0 and "Warning" not in done.stderr, done.stderr
+    one, two = weights("one"), weights("two")
+    for each in (one, two):  # A softmax ignores this bias, so its gradient is rounding alone, which Adam enlarges.
+        each["estimator.field.bias"][4] = 0
+    torch.testing.assert_close(two, one, atol=2e-5, rtol=0)
     totals = [[line["loss"]["total"] for line in log(run) if "loss" in line] for run in ("one", "two")]
     assert totals[1] == pytest.approx(totals[0], rel=1e-4)
 

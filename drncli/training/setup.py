@@ -47,7 +47,9 @@ def make_trainer(
     torch.manual_seed(settings.seed)
     resuming = folder.has_checkpoint
     network = build(config.model) if resuming else _starting_network(config, origin.init)
-    network = network.to(device).to(memory_format=torch.channels_last)
+    for layer in network.to(device).modules():
+        if isinstance(layer, torch.nn.Conv2d):  # With SDC's bare kernel too, torch warns of its strides.
+            layer.to(memory_format=torch.channels_last)
     mixed = has_fast_bfloat16(device) if settings.precision == "auto" else settings.precision == "bfloat16"
     dtype = torch.bfloat16 if mixed else torch.float32
     objective = Objective(network, config.loss, settings.vgg).to(device)
