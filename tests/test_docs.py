@@ -32,8 +32,10 @@ def workspace(drn, nyu, tmp_path, monkeypatch):
     write_pairs("data/SOTS/outdoor", {"0001_0.8_0.2.jpg": "0001.png"})
     write_clip("clip.mp4", [hazed(scene(0))] * 3)
     copies = {"nyu": nyu, "data/nyu": nyu, "data/outdoor": "clear-photos", "data/real": "photos"}
-    for target, source in {**copies, "their-results": "data/SOTS/outdoor/hazy", "docs": ROOT / "docs"}.items():
+    for target, source in {**copies, "their-results": "data/SOTS/outdoor/hazy"}.items():
         shutil.copytree(source, target)
+    for folder in ("docs", "tools"):
+        shutil.copytree(ROOT / folder, folder)
     drn("prepare", "nyu", "-o", "data")
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
@@ -44,9 +46,8 @@ def shrunk(words):
     """The same command with a budget of moments."""
     if "--resume" in words or not {"train", "ablate"} & set(words):
         return words
-    tiny = (
-        [] if "--init default" in " ".join(words) else TINY_PAPER if {"paper", "ablate"} & set(words) else TINY_DEFAULT
-    )
+    default = [setting for setting in TINY_DEFAULT if not setting.startswith("pretrained_features")]
+    tiny = [] if "--init default" in " ".join(words) else TINY_PAPER if {"paper", "ablate"} & set(words) else default
     return [*words, "--steps", "1", *sets(*tiny), *(["--seeds", "1"] if "ablate" in words else [])]
 
 

@@ -4,7 +4,7 @@ from scenes import hazed, scene
 from torch.nn import functional as F
 
 from drncli.config.loading import load_config, preset_names
-from drncli.config.schema import DefaultModel, PaperModel
+from drncli.config.schema import PaperModel
 from drncli.inference.colour import Srgb
 from drncli.inference.engine import Engine
 from drncli.inference.runtimes.modules import ModuleRuntime
@@ -97,8 +97,7 @@ def test_each_preset_differs_from_the_paper_only_as_named():
 
 
 def test_the_shipped_model_is_the_default_config():
-    assert load_network("default").config == load_config("default", ["smoothing=0.6"]).model
-    assert load_config("default").model == DefaultModel()  # A stored run's config takes missing keys from the preset.
+    assert load_network("default").config == load_config("default").model
 
 
 @torch.no_grad()

@@ -24,7 +24,7 @@ def tensor(pixels):
 def other_weights(request, tmp_path_factory):
     torch.manual_seed(0)
     network = load_network("default").requires_grad_(False)
-    network.config = DefaultModel(smoothing=request.param)
+    network.config = DefaultModel(mobilenet="large", smoothing=request.param)
     for parameter in network.parameters():
         parameter.mul_(1 + 0.05 * torch.randn_like(parameter))
     save_weights(network, path := tmp_path_factory.mktemp("weights") / "other.safetensors", 0)

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from drncli.config.schema import DefaultModel
 from drncli.export import traced
+from drncli.inference.runtimes import TRACED
 from drncli.inference.runtimes.graphs import FOLDER, TILE_INPUTS, TILE_OUTPUTS
 from drncli.model.default import DefaultNet
 from drncli.model.estimator import THUMBNAIL
@@ -72,7 +72,7 @@ def write(network: Steps, part: str, step: Callable, inputs: dict[str, tuple], o
 
 
 def main() -> None:
-    network = Steps(DefaultModel()).eval()
+    network = Steps(TRACED).eval()
     network.drn.wide.enter[1], network.drn.wide.merge[0] = ConvolvedPRelu(), ConvolvedPRelu()
     write(network, "estimator", Steps.estimate, {"thumbnail": (1, 3, THUMBNAIL, THUMBNAIL)}, Haze._fields)
     window = ((1, "height"), (1, "width"))

@@ -1,4 +1,4 @@
-"""Make a run's best weights the shipped ones: in float16, and with a blur on the thumbnail."""
+"""Make a run's best weights the shipped ones, in float16."""
 
 import argparse
 
@@ -9,8 +9,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run")
     parser.add_argument("--step", type=int, required=True, help="the step that those weights are from")
-    parser.add_argument("--smoothing", type=float, default=0.6)
     arguments = parser.parse_args()
-    network = load_network(arguments.run)
-    network.config = network.config.model_copy(update={"smoothing": arguments.smoothing})
-    save_weights(network, SHIPPED, arguments.step, half=True)
+    save_weights(load_network(arguments.run), SHIPPED, arguments.step, half=True)

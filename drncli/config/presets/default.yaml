@@ -2,6 +2,8 @@
 version: 1
 model:
   kind: default
+  mobilenet: large
+  smoothing: 0.6
 loss:
   image: 1
   transmission: 0.5

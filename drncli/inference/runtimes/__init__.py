@@ -8,13 +8,14 @@ from drncli.config.schema import DefaultModel
 from drncli.inference.runtimes.base import Runtime
 from drncli.weights.reading import Weights
 
+TRACED = DefaultModel(mobilenet="large")  # the shape that onnxruntime's graphs have
 # Signs of NVIDIA's, Jetson's, WSL's, AMD's and NVIDIA's Windows drivers. With none, torch need not be asked.
 _GPU_DRIVERS = ("/dev/nvidiactl", "/dev/nvhost-gpu", "/dev/dxg", "/dev/kfd", "$SystemRoot/System32/nvcuda.dll")
 
 
 def open_runtime(weights: Weights, device: str, threads: int) -> Runtime:
     """`threads` is how many onnxruntime may use for one tile. torch has its own setting."""
-    if DefaultModel().has_layers_of(weights.config) and _is_cpu(device):
+    if TRACED.has_layers_of(weights.config) and _is_cpu(device):
         from drncli.inference.runtimes.graphs import GraphRuntime
 
         return GraphRuntime(weights, threads)
