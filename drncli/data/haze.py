@@ -91,8 +91,8 @@ def as_thumbnail(example: Example, kind: str, rng: Generator) -> np.ndarray:
     if kind in ("room", "clear") or rng.random() < (0.45 if kind == "thin" else 0.65):
         return as_stored(example, kind, rng, severity=0.3 if rng.random() < 0.75 else 0.9)
     # JPEG's ringing outlasts a slight reduction, and makes the darkest pixel darker than the haze left it.
-    size = np.array(example.hazy.shape[:0:-1])
-    larger = cv2.resize(to_pixels(example.hazy), (size * rng.uniform(1, 1.6)).astype(int), None, 0, 0, cv2.INTER_CUBIC)
+    size, scale = example.hazy.shape[:0:-1], rng.uniform(1, 1.6)
+    larger = cv2.resize(to_pixels(example.hazy), [int(side * scale) for side in size], interpolation=cv2.INTER_CUBIC)
     return to_planes(cv2.resize(through_jpeg(larger, int(rng.integers(70, 93))), size))
 
 

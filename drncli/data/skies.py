@@ -78,6 +78,6 @@ def _painted(view: View, rows: int, rng: Generator) -> np.ndarray:
     sky = (high + (low - high) * down) * (1 + np.linspace(-1, 1, width, dtype=np.float32) * rng.normal(0, 0.05))
     if rng.random() < 0.4:
         billows = sum(clouds(view, rng, cells) * 3 / cells**0.9 for cells in (4, 9, 20, 45))
-        cover = (billows * rng.uniform(0.2, 0.8) + rng.uniform(-0.4, 0.4)).clip(0, 1)
+        cover = np.clip(billows * rng.uniform(0.2, 0.8) + rng.uniform(-0.4, 0.4), 0, 1)
         sky = sky + (rng.uniform(0.65, 0.95) - sky) * cover
     return sky
