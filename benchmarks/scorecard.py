@@ -46,10 +46,10 @@ def validation_cases(root: Path, count: int) -> Iterator[Case]:
     share = config.train.validation_share
     for kind, hazy, clear in SyntheticSource(frames, config.haze, share, 512).validation(count):
         yield f"validation: {kind}", hazy, clear
-    held = split_frames(frames, share)[1][-count:]
-    for frame in held:
-        yield "validation: clear photos as they are", *[frame.load()[0]] * 2
-    for name, hazy, clear in stand_in_cases(frame.load()[0] for frame in held if frame.depth is None):
+    held = [frame.load() for frame in split_frames(frames, share)[1][-count:]]
+    for photo, _ in held:
+        yield "validation: clear photos as they are", photo, photo
+    for name, hazy, clear in stand_in_cases(photo for photo, depth in held if depth is None):
         yield f"validation: {name}", hazy, clear
 
 

@@ -13,6 +13,7 @@ from skimage.segmentation import slic
 
 from drncli.data.depth import guess_layout
 from drncli.images.plain import through_jpeg
+from drncli.report.pictures import as_picture
 
 Pair = tuple[np.ndarray, np.ndarray]
 
@@ -24,7 +25,7 @@ def like_ots(clear: np.ndarray, depth: np.ndarray, sky: np.ndarray, rng: Generat
     depth = cv2.GaussianBlur(depth, (0, 0), 4) * rng.uniform(0.5, 2) + rng.uniform(2, 3)
     t = np.exp(-rng.choice((0.08, 0.1, 0.12, 0.16, 0.2)) * depth)[..., None]
     hazy = clear * t + rng.choice((0.8, 0.85, 0.9, 0.95, 1)) * (1 - t)
-    return through_jpeg(_bytes(hazy), 75), _bytes(clear)
+    return through_jpeg(as_picture(hazy), 75), as_picture(clear)
 
 
 def like_hazerd(clear: np.ndarray, depth: np.ndarray, sky: np.ndarray, rng: Generator) -> Pair:
@@ -32,7 +33,7 @@ def like_hazerd(clear: np.ndarray, depth: np.ndarray, sky: np.ndarray, rng: Gene
     visibility, nearest = rng.choice((50, 100, 200, 500, 1000)), rng.uniform(4, 20)
     metres = nearest * rng.uniform(3, 12) ** depth
     t = (0.02 ** (metres / visibility) * (1 - sky))[..., None]
-    return through_jpeg(_bytes((clear**2.2 * t + 0.76 * (1 - t)) ** (1 / 2.2)), 90), _bytes(clear)
+    return through_jpeg(as_picture((clear**2.2 * t + 0.76 * (1 - t)) ** (1 / 2.2)), 90), as_picture(clear)
 
 
 def like_o_haze(clear: np.ndarray, depth: np.ndarray, sky: np.ndarray, rng: Generator) -> Pair:
@@ -58,8 +59,4 @@ def stand_in_cases(photos: Iterable[np.ndarray]) -> Iterator[tuple[str, np.ndarr
 
 def _developed(light: np.ndarray) -> np.ndarray:
     value = light.clip(0, 1) ** (1 / 2.2)
-    return _bytes(0.6 * value + 0.4 * value**2 * (3 - 2 * value))
-
-
-def _bytes(image: np.ndarray) -> np.ndarray:
-    return (image.clip(0, 1) * 255 + 0.5).astype(np.uint8)
+    return as_picture(0.6 * value + 0.4 * value**2 * (3 - 2 * value))

@@ -8,7 +8,7 @@ from safetensors.torch import load_file, save_file
 from drncli import Dehazer
 from drncli.errors import DrnError
 from drncli.model.backbone import Backbone
-from drncli.weights.pretrained import MOBILENETS, download, load_pretrained
+from drncli.weights.pretrained import MOBILENETS, load_pretrained, pretrained_file
 from drncli.weights.reading import SHIPPED, checksum
 from drncli.weights.store import load_network
 
@@ -64,5 +64,5 @@ def test_the_shipped_backbone_is_still_the_imagenet_one(vgg):  # `vgg` skips whe
     network = load_network("default")
     size = network.config.mobilenet
     published, shipped = Backbone(size), network.estimator.backbone
-    load_pretrained(MOBILENETS[size], download(MOBILENETS[size], "backbone"), published.take)
+    load_pretrained(MOBILENETS[size], pretrained_file(MOBILENETS[size], "backbone"), published.take)
     torch.testing.assert_close(shipped.state_dict(), published.state_dict(), rtol=1e-3, atol=1e-6)

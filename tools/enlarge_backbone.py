@@ -15,7 +15,7 @@ from drncli.data.frames import find_frames
 from drncli.data.samples import Shape
 from drncli.data.synthetic import SyntheticSource
 from drncli.model.estimator import THUMBNAIL
-from drncli.weights.pretrained import MOBILENETS, download, load_pretrained
+from drncli.weights.pretrained import MOBILENETS, load_pretrained, pretrained_file
 from drncli.weights.store import build, load_network, save_weights
 
 
@@ -35,7 +35,7 @@ def main() -> None:
     new = build(old.config.model_copy(update={"mobilenet": "large"}))
     replaced = ("estimator.backbone.", "estimator.adapters.")
     new.load_state_dict({k: v for k, v in old.state_dict().items() if not k.startswith(replaced)}, strict=False)
-    load_pretrained(MOBILENETS["large"], download(MOBILENETS["large"], "backbone"), new.estimator.backbone.take)
+    load_pretrained(MOBILENETS["large"], pretrained_file(MOBILENETS["large"], "backbone"), new.estimator.backbone.take)
 
     frames = [frame for folder in arguments.data for frame in find_frames(folder) if not frame.in_sots]
     source, rng = SyntheticSource(frames, HazeMix(), 0.05, 0), np.random.default_rng(0)

@@ -233,7 +233,7 @@ def _overcast(view: View, rng: Generator) -> np.ndarray:
 
 def _wintry(view: View, rng: Generator) -> np.ndarray:
     """Smoke stays put only on a still, dull day: the scene is muted, often brown, and exposed for a dark grey."""
-    scene = _overcast(view, rng).copy()
+    scene = _overcast(view, rng)
     lush = np.maximum(scene[1] - np.maximum(scene[0], scene[2]), 0) * rng.random()
     scene[0] += lush * 0.9
     scene[1] -= lush * 0.3

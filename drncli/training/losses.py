@@ -1,7 +1,5 @@
 """The paper's five losses, and how each model's outputs meet them."""
 
-from pathlib import Path
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -13,7 +11,7 @@ from drncli.model.default import DefaultNet
 from drncli.model.results import Haze, Outputs, Window
 from drncli.model.sampling import resize, whole
 from drncli.physics.scattering import scatter, unscatter
-from drncli.weights.pretrained import VGG16, download, load_pretrained
+from drncli.weights.pretrained import VGG16, load_pretrained, pretrained_file
 from drncli.weights.store import Network
 
 
@@ -25,7 +23,7 @@ class PerceptualLoss(nn.Module):
         from torchvision.models.vgg import cfgs, make_layers  # Seconds to import, and only needed here.
 
         self.features = make_layers(cfgs["D"][:5]).requires_grad_(False)
-        path = Path(local) if local else download(VGG16, "vgg")
+        path = pretrained_file(VGG16, "vgg", local)
         load_pretrained(VGG16, path, lambda state: self.load_state_dict({k: state[k] for k in self.state_dict()}))
 
     def forward(self, result: Tensor, truth: Tensor) -> Tensor:

@@ -16,7 +16,7 @@ from drncli.training.losses import Objective
 from drncli.training.processes import Processes
 from drncli.training.run_folder import Origin, RunFolder
 from drncli.training.state import State
-from drncli.weights.pretrained import MOBILENETS, download, load_pretrained
+from drncli.weights.pretrained import MOBILENETS, load_pretrained, pretrained_file
 from drncli.weights.store import Network, build, load_network
 
 
@@ -79,11 +79,12 @@ def _starting_network(config: Config, init: str | None) -> Network:
         return network
     network = build(config.model)
     if isinstance(network, DefaultNet) and (backbone := network.estimator.backbone) is not None:
-        size, local, shipped = network.config.mobilenet, config.train.backbone, load_network("default")
-        if not local and isinstance(shipped, DefaultNet) and shipped.config.mobilenet == size:
+        size, local = network.config.mobilenet, config.train.backbone
+        shipped = None if local else load_network("default")
+        if isinstance(shipped, DefaultNet) and shipped.config.mobilenet == size:
             # Being frozen, the shipped model's copy is still the ImageNet one, and needs no download.
             backbone.load_state_dict(shipped.get_submodule("estimator.backbone").state_dict())
         else:
             name = MOBILENETS[size]
-            load_pretrained(name, Path(local) if local else download(name, "backbone"), backbone.take)
+            load_pretrained(name, pretrained_file(name, "backbone", local), backbone.take)
     return network

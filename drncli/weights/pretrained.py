@@ -26,8 +26,10 @@ def load_pretrained(name: str, path: Path, take: Callable[[Mapping[str, Tensor]]
         raise DrnError(f"{path}: cannot be read as the weights of {name}: {cause(error)}") from error
 
 
-def download(name: str, key: str) -> Path:
-    """The file of `name`, in place of which the setting `train.<key>` could give a local one."""
+def pretrained_file(name: str, key: str, local: str | None = None) -> Path:
+    """`local`, which is the setting `train.<key>`, or else the hub's file of `name`."""
+    if local:
+        return Path(local)
     cached = try_to_load_from_cache(name, "model.safetensors")
     try:
         return Path(cached if isinstance(cached, str) else hf_hub_download(name, "model.safetensors"))
