@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from drncli.errors import DrnError
+from drncli.images import panorama
 from drncli.images.formats import Format
 
 MAX_PIXELS, MAX_SIDE = 300_000_000, 65_535
@@ -49,6 +50,8 @@ class Storage:
     compression: int = 8  # a TIFF code; this is deflate
     planar: bool = False
     extra_sample: int = 2  # what a TIFF calls the alpha: 0 a saved selection, 1 premultiplied, 2 straight
+    nodata: tuple[int, ...] | None = None  # what a TIFF stores in each channel where the mask is False
+    mask_page: bool = False  # whether a TIFF stores the mask as an image
     png_colour: tuple[tuple[bytes, bytes], ...] = ()
 
 
@@ -61,6 +64,19 @@ class Photo:
     storage: Storage = field(default_factory=Storage)
     notes: tuple[str, ...] = ()  # what the file holds that a result will not
     coded: bytes | None = None  # these very pixels as JPEG data, so that they need not be compressed twice
+    mask: np.ndarray | None = None  # H×W bool, False where a TIFF's mask or no-data value says there is no picture
+
+    def valid(self) -> np.ndarray | None:
+        """H×W bool, False where a pixel is fully transparent, no-data or masked. None if there is no such pixel."""
+        valid = self.mask
+        if self.alpha is not None and self.storage.extra_sample:
+            valid = self.alpha > 0 if valid is None else valid & (self.alpha > 0)
+        return None if valid is None or valid.all() else valid
+
+    @property
+    def wraps(self) -> bool:
+        """Whether this is a 360° panorama, whose left and right edges meet."""
+        return panorama.wraps(self.metadata.xmp, self.pixels.shape[1], self.pixels.shape[0])
 
     def with_pixels(self, pixels: np.ndarray) -> "Photo":
         return self if pixels is self.pixels else replace(self, pixels=pixels, coded=None)

@@ -52,7 +52,9 @@ def _settled(photo: Photo) -> Photo:
         implied_icc=implied,
     )
     alpha = None if photo.alpha is None else upright(photo.alpha, turn)
-    return replace(photo, pixels=pixels, alpha=alpha, metadata=metadata, coded=photo.coded if turn == 1 else None)
+    mask = None if photo.mask is None else upright(photo.mask.view(np.uint8), turn).view(bool)
+    coded = photo.coded if turn == 1 else None
+    return replace(photo, pixels=pixels, alpha=alpha, mask=mask, metadata=metadata, coded=coded)
 
 
 def orientation(exif_block: bytes | None, xmp_packet: bytes | None) -> int:

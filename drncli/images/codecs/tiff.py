@@ -1,6 +1,7 @@
 """TIFF, through tifffile."""
 
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from drncli.files.finding import RAW_SUFFIXES
+from drncli.images.codecs import nodata
 from drncli.images.codecs.tiff_exif import attach_exif, read_exif
 from drncli.images.formats import Format
 from drncli.images.photo import Metadata, Photo, Storage, Unusable, check_single, check_size, rescaled
@@ -45,7 +47,8 @@ def holds_raw(path: Path) -> bool:
 
 def read(path: Path) -> Photo:
     with tifffile.TiffFile(path) as file:
-        pages = [page for each in file.pages if not (page := each.aspage()).is_reduced] or [file.pages.first]
+        whole = [page for each in file.pages if not (page := each.aspage()).is_reduced]
+        pages = [page for page in whole if not page.is_mask] or [file.pages.first]
         page = pages[0]
         check_size(page.imagewidth, page.imagelength)
         stacked = (file.imagej_metadata or {}).get("images", 1)  # ImageJ may list only a stack's first.
@@ -54,7 +57,13 @@ def read(path: Path) -> Photo:
         ends = (start + size for start, size in zip(page.dataoffsets, page.databytecounts, strict=True))
         if max(ends) > file.filehandle.size:
             raise Unusable("truncated TIFF: the data ends before the image does")
-        pixels, alpha = _samples(page)
+        pixels, alpha, mask, blank = _samples(page)
+        for each in whole:
+            if each.is_mask and each.shape == pixels.shape[:2]:
+                mask = (each.asarray() > 0) & (True if mask is None else mask)
+        mask_page = mask is not None and (blank is None or any(each.is_mask for each in whole))
+        if mask is not None and blank is None:
+            geotiff = tuple(tag for tag in geotiff if tag[0] != nodata.GDAL_NODATA)
         scale = {2: 1, 3: 2.54}.get(page.resolutionunit, 0) if "XResolution" in page.tags else 0
         across, down = (value * scale for value in page.resolution)
         xmp, iptc, profile = (_bytes_of(file, page.tags.get(code)) for code in (_XMP, _IPTC, _ICC))
@@ -66,9 +75,15 @@ def read(path: Path) -> Photo:
         read_exif(path), xmp, iptc=iptc, geotiff=geotiff, icc=profile, dpi=(across, down) if across * down else None
     )
     compression = page.compression if page.compression in _KEPT else COMPRESSION.ADOBE_DEFLATE
-    storage = Storage(compression=compression, planar=page.planarconfig == 2, extra_sample=extra_sample)
+    storage = Storage(
+        compression=compression,
+        planar=page.planarconfig == 2,
+        extra_sample=extra_sample,
+        nodata=blank,
+        mask_page=mask_page,
+    )
     notes = ("its Photoshop layers are merged in the result",) if _LAYERS in page.tags else ()
-    return Photo(pixels, Format.TIFF, alpha, metadata, storage, notes)
+    return Photo(pixels, Format.TIFF, alpha, metadata, storage, notes, mask=mask)
 
 
 def _bytes_of(file: tifffile.TiffFile, tag: tifffile.TiffTag | None) -> bytes | None:
@@ -82,7 +97,10 @@ def _geo_value(file: tifffile.TiffFile, tag: tifffile.TiffTag) -> object:
     return _bytes_of(file, tag) if tag.dtype == tifffile.DATATYPE.ASCII else tuple(np.ravel(tag.value).tolist())
 
 
-def _samples(page: tifffile.TiffPage) -> tuple[np.ndarray, np.ndarray | None]:
+def _samples(
+    page: tifffile.TiffPage,
+) -> tuple[np.ndarray, np.ndarray | None, np.ndarray | None, tuple[int, ...] | None]:
+    """Colour, alpha, where there is data, and the no-data value if it still holds for the colour as returned."""
     photometric = PHOTOMETRIC(page.photometric)
     if page.sampleformat != 1 or page.bitspersample > 16:
         raise Unusable(f"its samples are {page.dtype}: drn reads TIFF of unsigned integers up to 16 bits")
@@ -94,6 +112,11 @@ def _samples(page: tifffile.TiffPage) -> tuple[np.ndarray, np.ndarray | None]:
         raise Unusable(f"it has {page.samplesperpixel} channels, and drn keeps only colour and one alpha")
     stored = page.asarray().reshape(page.shaped)[:, 0]
     samples = np.moveaxis(stored[..., 0], 0, 2) if len(stored) > 1 else stored[0]
+    gdal = [str(page.tags.valueof(code, "")) for code in (nodata.GDAL_NODATA, nodata.GDAL_METADATA)]
+    blank = nodata.declared(gdal[0], gdal[1], channels, page.bitspersample)
+    mask = None if blank is None else nodata.has_data(samples[..., :channels], blank)
+    if photometric in (PHOTOMETRIC.PALETTE, PHOTOMETRIC.MINISWHITE) or page.bitspersample not in (8, 16):
+        blank = None
     if photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
         colours = (page.colormap.T >> 8).astype(np.uint8)[samples[..., 0].astype(np.intp)]
         samples, channels = np.dstack([colours, samples[..., 1:].astype(np.uint8)]), 3
@@ -102,17 +125,20 @@ def _samples(page: tifffile.TiffPage) -> tuple[np.ndarray, np.ndarray | None]:
     elif page.bitspersample not in (8, 16):
         samples = rescaled(samples, page.bitspersample, 16)
     pixels = ~samples[..., :1] if photometric == PHOTOMETRIC.MINISWHITE else samples[..., :channels]
-    return pixels, samples[..., channels] if samples.shape[2] > channels else None
+    return pixels, samples[..., channels] if samples.shape[2] > channels else None, mask, blank
 
 
 def write(photo: Photo, path: Path) -> None:
     metadata, storage = photo.metadata, photo.storage
-    samples, channels = photo.interleaved(), photo.pixels.shape[2]
+    pixels, channels = photo.pixels, photo.pixels.shape[2]
     options: dict[str, Any] = {}
     if photo.alpha is not None:
         options["extrasamples"] = [storage.extra_sample]
         if storage.extra_sample == EXTRASAMPLE.ASSOCALPHA:
-            samples[..., :-1] = photo.pixels * (photo.alpha / np.iinfo(samples.dtype).max)[..., None] + 0.5
+            pixels = (pixels * (photo.alpha / np.iinfo(pixels.dtype).max)[..., None] + 0.5).astype(pixels.dtype)
+    if storage.nodata:
+        pixels = nodata.marked(pixels, photo.mask, storage.nodata)
+    samples = replace(photo, pixels=pixels).interleaved()
     if samples.ndim == 3:
         options["planarconfig"] = "separate" if storage.planar else "contig"
         samples = np.moveaxis(samples, 2, 0) if storage.planar else samples
@@ -133,5 +159,9 @@ def write(photo: Photo, path: Path) -> None:
         software=False,
         **options,
     )
+    if storage.mask_page:
+        tifffile.imwrite(
+            path, photo.mask, append=True, photometric="mask", subfiletype=4, compression="zlib", metadata=None
+        )
     if metadata.exif:
         attach_exif(path, metadata.exif)

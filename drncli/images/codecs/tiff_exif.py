@@ -71,12 +71,13 @@ def attach_exif(path: Path, block: bytes) -> None:
 
     with path.open("rb+") as file:
         file.seek(struct.unpack(order + "4xI", file.read(8))[0])
-        own = entries(file.read(4096))
+        own = entries(first := file.read(4096))
+        link = first[2 + 12 * len(own) :][:4]
         file.write(bytes(file.seek(0, 2) % 2))
         if not (added := (_rebuilt(exif.parsed(block), file.tell()) or b"")[8:]):
             return
         file.write(added + bytes(len(added) % 2))
         directory, rows = file.tell(), entries(added) | own
-        file.write(struct.pack(order + "H", len(rows)) + b"".join(rows[code] for code in sorted(rows)) + bytes(4))
+        file.write(struct.pack(order + "H", len(rows)) + b"".join(rows[code] for code in sorted(rows)) + link)
         file.seek(4)
         file.write(struct.pack(order + "I", directory))
