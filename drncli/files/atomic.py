@@ -1,34 +1,66 @@
 """Writes that leave either the whole file or nothing."""
 
-import hashlib
 import os
 import re
+import secrets
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from drncli.errors import DrnError, cause
 
+_ABANDONED_AFTER = 24 * 3600  # seconds; by then a process of the same id is another one
+
+
+class TargetExistsError(DrnError):
+    """A file that must not be replaced appeared while its replacement was being written."""
+
 
 @contextmanager
-def atomic_path(target: Path) -> Iterator[Path]:
+def atomic_path(target: Path, overwrite: bool = True) -> Iterator[Path]:
     """Yield a hidden path beside `target`, and rename it to `target` if the block succeeds.
 
-    The rename replaces a link at `target` instead of writing through it.
+    The rename replaces a link at `target` instead of writing through it. Without `overwrite`, only one of
+    several processes that write `target` succeeds, and the others get `TargetExistsError`.
     """
-    digest = hashlib.sha256(os.fsencode(target.name)).hexdigest()[:12]
-    partial = target.with_name(f".drn-{digest}-{os.getpid()}.part")
+    partial = target.with_name(f".drn-{secrets.token_hex(6)}-{os.getpid()}.part")
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        yield partial
-        with partial.open("rb+") as written:
-            os.fsync(written.fileno())
-        partial.replace(target)
-    except OSError as error:
-        raise DrnError(f"{target}: cannot be written: {cause(error)}") from error
+        with writing(target):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            yield partial
+            with partial.open("rb+") as written:
+                os.fsync(written.fileno())
+            if overwrite:
+                partial.replace(target)
+            else:
+                _rename_if_absent(partial, target)
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+@contextmanager
+def writing(target: Path) -> Iterator[None]:
+    """Name `target` in a failure: the error of a full disk names no file."""
+    try:
+        yield
+    except OSError as error:
+        raise DrnError(f"{target}: cannot be written: {cause(error)}") from error
+
+
+def _rename_if_absent(partial: Path, target: Path) -> None:
+    with suppress(OSError):
+        return target.hardlink_to(partial)
+    try:  # Cameras' cards and some shares have no hard links, so there an empty file claims the name.
+        target.touch(exist_ok=False)
+    except FileExistsError as error:
+        raise TargetExistsError(f"{target}: another program wrote it meanwhile") from error
+    try:
+        partial.replace(target)
+    except OSError:
+        target.unlink()
+        raise
 
 
 def write_bytes(target: Path, content: bytes) -> None:
@@ -40,12 +72,18 @@ def write_text(target: Path, text: str) -> None:
     write_bytes(target, text.encode("utf-8", "backslashreplace"))
 
 
+def append_text(target: Path, text: str) -> None:
+    """A full disk or a kill may leave a part of `text`, so the file's reader must pass over a torn line."""
+    with writing(target), target.open("ab") as file:
+        file.write(text.encode())
+
+
 def sweep_partials(folder: Path) -> None:
     """Delete the unfinished files that killed processes left in `folder`."""
     for partial in folder.glob(".drn-*.part"):
         match = re.fullmatch(r"\.drn-[0-9a-f]{12}-(\d+)\.part", partial.name)
-        if match and not _is_running(int(match[1])):
-            with suppress(OSError):
+        with suppress(OSError):
+            if match and (not _is_running(int(match[1])) or time.time() - partial.stat().st_mtime > _ABANDONED_AFTER):
                 partial.unlink()
 
 

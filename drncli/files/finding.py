@@ -1,7 +1,8 @@
 """Walking folders as people keep them: any letter case, with stray files."""
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
+from fnmatch import fnmatch
 from pathlib import Path
 
 from drncli.errors import DrnError, cause
@@ -15,7 +16,10 @@ IMAGE_SUFFIXES = frozenset(
     | {".heic", ".heif", ".hif"}
 )
 UNREAD_SUFFIXES = frozenset({".gif", ".jxl", ".jp2", ".psd", ".exr", ".hdr", ".ppm", ".pgm", ".tga"})
-VIDEO_SUFFIXES = frozenset({".mp4", ".m4v", ".mov", ".mkv", ".webm"})
+VIDEO_SUFFIXES = frozenset(
+    {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".ts", ".mts", ".m2ts", ".m2t", ".mpg", ".mpeg", ".vob"}
+    | {".3gp", ".3g2", ".wmv", ".asf", ".flv", ".mxf", ".ogv", ".dv", ".dav", ".h264", ".h265", ".hevc"}
+)
 _SYSTEM_NAMES = frozenset({"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"})
 
 
@@ -24,13 +28,19 @@ def is_stray(name: str) -> bool:
     return name.startswith(".") or name.lower() in _SYSTEM_NAMES
 
 
-def identity(path: Path) -> tuple[int, int] | None:
+def real_path(path: Path) -> Path:
+    """As `Path.resolve`, which raises on a loop of links before Python 3.13."""
+    return Path(os.path.realpath(path))
+
+
+def identity(path: Path) -> tuple[int, int] | Path | None:
     """What two paths share if they are one file, through links or otherwise. None if it is absent."""
     try:
         status = path.stat()
     except OSError:
         return None
-    return status.st_dev, status.st_ino
+    # WebDAV and sshfs drives on Windows give every file the inode 0.
+    return (status.st_dev, status.st_ino) if status.st_ino else real_path(path)
 
 
 def walk(folder: Path, skip: Collection[Path] = (), faults: list[DrnError] | None = None) -> Iterator[Path]:
@@ -38,25 +48,24 @@ def walk(folder: Path, skip: Collection[Path] = (), faults: list[DrnError] | Non
 
     A folder that cannot be listed is added to `faults` if that is given, and else raises.
     """
-    seen = {identity(path) for path in skip} | {identity(folder)}
+    return (path for path, is_folder in _tree(folder, skip, faults) if not is_folder)
 
-    def visit(here: Path) -> Iterator[Path]:
-        try:
-            entries = _entries(here)
-        except DrnError as fault:
-            if faults is None:
-                raise
-            faults.append(fault)
-            return
-        for entry in entries:
-            path = here / entry.name
-            if not entry.is_dir():
-                yield path
-            elif (key := identity(path)) not in seen:
-                seen.add(key)
-                yield from visit(path)
 
-    return visit(folder)
+def expand_glob(folder: Path, pattern: Sequence[str], skip: Collection[Path], faults: list[DrnError]) -> Iterator[Path]:
+    """What the parts of a glob match below `folder`. Unlike `glob.glob`, `**` enters a linked folder once."""
+    if not pattern:
+        yield folder
+        return
+    part, *rest = pattern
+    if part == "**":
+        matches = [folder, *(path for path, is_folder in _tree(folder, skip, faults) if is_folder and rest)]
+    elif part == "..":
+        matches = [folder / part]
+    else:
+        entries = (entry for entry in _entries(folder, faults) if entry.name == part or fnmatch(entry.name, part))
+        matches = [folder / entry.name for entry in entries if not rest or _is_folder(entry)]
+    for match in matches:
+        yield from expand_glob(match, rest, skip, faults)
 
 
 def images_in(folder: Path, skip: Collection[Path] = ()) -> list[Path]:
@@ -69,12 +78,41 @@ def subfolders(folder: Path) -> dict[str, Path]:
     """The folders directly in `folder`, by lower-case name."""
     if not folder.is_dir():
         return {}
-    return {entry.name.lower(): folder / entry.name for entry in _entries(folder) if entry.is_dir()}
+    return {entry.name.lower(): folder / entry.name for entry in _entries(folder) if _is_folder(entry)}
 
 
-def _entries(folder: Path) -> list[os.DirEntry[str]]:
+def _tree(folder: Path, skip: Collection[Path], faults: list[DrnError] | None) -> Iterator[tuple[Path, bool]]:
+    """Each path below `folder`, and whether it is a folder."""
+    seen = {identity(path) for path in skip} | {identity(folder)}
+
+    def visit(here: Path) -> Iterator[tuple[Path, bool]]:
+        for entry in _entries(here, faults):
+            path = here / entry.name
+            if not _is_folder(entry):
+                yield path, False
+            elif (key := identity(path)) is None or key not in seen:
+                seen.add(key)
+                yield path, True
+                yield from visit(path)
+
+    return visit(folder)
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:  # a link to itself, or into a folder that may not be entered
+        return False
+
+
+def _entries(folder: Path, faults: list[DrnError] | None = None) -> list[os.DirEntry[str]]:
     try:
         with os.scandir(folder) as entries:
             return sorted((entry for entry in entries if not is_stray(entry.name)), key=lambda e: e.name)
     except OSError as error:
-        raise DrnError(f"{folder}: cannot be listed: {cause(error)}") from error
+        fault = DrnError(f"{folder}: cannot be listed: {cause(error)}")
+        if faults is None:
+            raise fault from error
+        if str(fault) not in map(str, faults):
+            faults.append(fault)
+        return []

@@ -1,16 +1,17 @@
 """Dehazing many files: several at once, each whole or not at all, and no failure stopping the rest."""
 
 import json
+import os
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from drncli.errors import DrnError, cause
-from drncli.files.atomic import atomic_path, sweep_partials
+from drncli.files.atomic import TargetExistsError, atomic_path, sweep_partials
 from drncli.images.formats import Format
 from drncli.images.photo import Unusable
 from drncli.images.plain import stated_pixels
@@ -75,13 +76,13 @@ class Batch:
             if job.format is None:
                 read_photo(job.source)  # for its account of what is wrong
             source = file_digest(job.source)
-            if not self._overwrite and (job.target.exists() or job.target.is_symlink()):
-                self._ledger.require_match(source, job.target)
-                return Outcome(job, time.perf_counter() - began)
-            with self._memory_for(job):
-                began = time.perf_counter()
-                reading, notes = self._video(job, source) if job.format is Format.VIDEO else self._photo(job, source)
-            return Outcome(job, time.perf_counter() - began, reading, notes=notes)
+            if self._overwrite or not os.path.lexists(job.target):
+                with suppress(TargetExistsError), self._memory_for(job):  # Another run may get there first.
+                    began = time.perf_counter()
+                    reading, notes = (self._video if job.format is Format.VIDEO else self._photo)(job, source)
+                    return Outcome(job, time.perf_counter() - began, reading, notes=notes)
+            self._ledger.require_match(source, job.target)
+            return Outcome(job, time.perf_counter() - began)
         except (Unusable, OSError) as error:
             message = f"{job.source}: {error}"
         except DrnError as error:
@@ -97,16 +98,19 @@ class Batch:
         scene = self._dehazer.judge(photo, self._settings)
         photo, reading = photo.with_pixels(self._dehazer.engine.dehaze(scene)), self._dehazer.reading(scene)
         del scene  # and with it the input, before the encoder takes its memory
-        with atomic_path(job.target) as partial:
+        with self._result_path(job, source) as partial:
             encode(photo, partial, self._encoding)
-            self._ledger.record(source, partial)
         return reading, [*photo.notes, *self._dehazer.runtime.caveats(*photo.pixels.shape[:2])]
 
     def _video(self, job: Job, source: str) -> tuple[Reading, Sequence[str]]:
-        with atomic_path(job.target) as partial:
-            found = self._write_video(job.source, partial, self._stopped)
+        with self._result_path(job, source) as partial:
+            return self._write_video(job.source, partial, self._stopped)
+
+    @contextmanager
+    def _result_path(self, job: Job, source: str) -> Iterator[Path]:
+        with atomic_path(job.target, self._overwrite) as partial:
+            yield partial
             self._ledger.record(source, partial)
-        return found
 
     @contextmanager
     def _memory_for(self, job: Job) -> Iterator[None]:

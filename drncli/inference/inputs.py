@@ -1,18 +1,17 @@
 """From the files, folders and globs that a user typed to the photos and videos that they mean."""
 
-import glob
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from drncli.errors import DrnError
-from drncli.files.finding import IMAGE_SUFFIXES, RAW_SUFFIXES, UNREAD_SUFFIXES, VIDEO_SUFFIXES, identity, is_stray, walk
+from drncli.files import finding
+from drncli.files.finding import expand_glob, identity, real_path, walk
 from drncli.images.formats import Format, sniff
 
-# Pictures that drn cannot read: in a folder they are reported, where a sidecar would be passed over.
-_OTHER_MEDIA = UNREAD_SUFFIXES | {".avi", ".mts", ".mpg", ".wmv"}
-_MEDIA = IMAGE_SUFFIXES | RAW_SUFFIXES | VIDEO_SUFFIXES | _OTHER_MEDIA
+# In a folder, a file with such a name is reported if it cannot be read, where any other is passed over.
+_MEDIA = finding.IMAGE_SUFFIXES | finding.RAW_SUFFIXES | finding.VIDEO_SUFFIXES | finding.UNREAD_SUFFIXES
 # The last three are cameras' previews, which hold real JPEG or MP4.
 _SIDECARS = {".xmp", ".aae", ".pp3", ".dop", ".srt", ".db", ".ini", ".thm", ".lrv", ".lrf"}
 
@@ -33,7 +32,7 @@ def gather(arguments: Sequence[str], output: Path, faults: list[DrnError]) -> li
     found: dict[Path, Input] = {}
     for path in paths:
         if path in folders:
-            prefix = Path(path.resolve().name if several else "")
+            prefix = Path(real_path(path).name if several else "")
             matches = list(_media(walk(path, [output], faults), path, prefix))
             if len(paths) > 1 and identity(path) == identity(output):
                 matches = [replace(match, via_output=True) for match in matches]
@@ -48,23 +47,21 @@ def gather(arguments: Sequence[str], output: Path, faults: list[DrnError]) -> li
                 DrnError(f"{path}: {'no photo or video in it' if path in folders else 'no such file or folder'}")
             )
         for match in matches:
-            found.setdefault(match.path.parent.resolve() / match.path.name, match)
+            found.setdefault(real_path(match.path.parent) / match.path.name, match)
     return list(found.values())
 
 
 def _globbed(pattern: Path, output: Path, faults: list[DrnError]) -> Iterator[Input]:
-    base, results = Path(), output.resolve()
+    base, results = Path(), real_path(output)
     for part in pattern.parts:  # A folder such as "trip [2020]" is a name, not a pattern.
         if not os.path.isdir(base / part):  # noqa: PTH112
             break
         base /= part
-    nested = base.resolve() in results.parents
-    wanted = Path(glob.escape(str(base)), *pattern.parts[len(base.parts) :])
-    for name in sorted(glob.glob(str(wanted), recursive=True)):  # noqa: PTH207 (it may be absolute)
-        match = Path(name)
-        stray = any(part != ".." and is_stray(part) for part in match.relative_to(base).parts)
-        if not stray and not (nested and match.resolve().is_relative_to(results)):
-            yield from _media(walk(match, [output], faults) if match.is_dir() else [match], base, Path())
+    nested = real_path(base) in results.parents
+    for match in expand_glob(base, pattern.parts[len(base.parts) :], [output], faults):
+        if not (nested and real_path(match).is_relative_to(results)):
+            is_folder = os.path.isdir(match)  # noqa: PTH112
+            yield from _media(walk(match, [output, base], faults) if is_folder else [match], base, Path())
 
 
 def _media(paths: Iterable[Path], base: Path, prefix: Path) -> Iterator[Input]:

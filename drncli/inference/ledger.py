@@ -6,6 +6,7 @@ import threading
 from pathlib import Path
 
 from drncli.errors import DrnError, cause
+from drncli.files.atomic import append_text
 
 NAME = ".drn-results"
 _VERSION = "1"
@@ -35,11 +36,12 @@ class Ledger:
         self._path = folder / NAME
         self._recipe = hashlib.sha256(recipe.encode()).hexdigest()
         self._lock = threading.Lock()
-        self._made = origins_in(folder)
+        self._made: dict[str, set[tuple[str, str]]] = {}
+        self._size_read = 0
 
     def require_match(self, source: str, target: Path) -> None:
         """Raise unless `target` is what this recipe made of the input with the digest `source`."""
-        origins = self._made.get(file_digest(target), set()) if target.is_file() else set()
+        origins = self._origins(file_digest(target)) if target.is_file() else set()
         if (self._recipe, source) in origins:
             return
         if not origins:
@@ -48,10 +50,17 @@ class Ledger:
             reason = "was made with other weights or settings"
         else:
             reason = "was made from another input"
-        raise DrnError(f"{target} {reason}: pass --overwrite to replace it")
+        raise DrnError(f"{target} {reason}: pick another -o, or pass --overwrite to replace it")
 
     def record(self, source: str, result: Path) -> None:
         """Call it before `result` takes its final name, so that no finished file lacks its line."""
         line = f"\n{_VERSION} {self._recipe} {source} {file_digest(result)}"  # A torn line ends here.
-        with self._lock, self._path.open("a", encoding="ascii") as file:
-            file.write(line)
+        with self._lock:
+            append_text(self._path, line)
+
+    def _origins(self, result: str) -> set[tuple[str, str]]:
+        with self._lock:  # Another run into the same folder may have added lines.
+            size = self._path.stat().st_size if self._path.is_file() else 0
+            if result not in self._made and size != self._size_read:
+                self._made, self._size_read = origins_in(self._path.parent), size
+            return self._made.get(result, set())

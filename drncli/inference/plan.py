@@ -1,11 +1,12 @@
 """Giving each input an output of its own."""
 
 import os
+import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from drncli.errors import DrnError, UsageError, some
 from drncli.files.finding import identity
@@ -34,9 +35,7 @@ def plan(inputs: Sequence[str], folder: Path, as_format: Format | None) -> tuple
     ]
     names = [item.name for item in found]
     if len(set(names)) < len(names):  # Equal names from different folders: keep the folders.
-        paths = [Path(os.path.abspath(item.path)) for item in found]  # noqa: PTH100 (links stay)
-        common = os.path.commonpath([path.parent for path in paths])
-        names = [path.relative_to(common) for path in paths]
+        names = with_folders([Path(os.path.abspath(item.path)) for item in found])  # noqa: PTH100 (links stay)
     names = _distinct(names, [_suffix(item, as_format) for item in found])
     jobs = [Job(item.path, folder / name, item.format) for item, name in zip(found, names, strict=True)]
 
@@ -44,6 +43,14 @@ def plan(inputs: Sequence[str], folder: Path, as_format: Format | None) -> tuple
     if clashes := [job.target for job in jobs if identity(job.target) in sources]:
         raise DrnError(f"results would overwrite these inputs, so nothing was done. Pick another -o:{some(clashes)}")
     return jobs, faults
+
+
+def with_folders(paths: Sequence[PurePath]) -> list[Path]:
+    """Absolute paths without the folders that all share. On several drives, each drive becomes a folder."""
+    for common in paths[0].parents:
+        if all(path.is_relative_to(common) for path in paths):
+            return [Path(*path.relative_to(common).parts) for path in paths]
+    return [Path(*re.findall(r"[^\\:?]+", path.drive), *path.parts[1:]) for path in paths]
 
 
 def _suffix(item: Input, as_format: Format | None) -> str | None:
