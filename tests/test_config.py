@@ -59,3 +59,29 @@ def test_a_resolved_config_reads_back(tmp_path):
 def test_trained_weights_keep_their_smoothing_unless_told(tmp_path, preset, overrides, sigma):
     _, config, _ = Request(["its"], None, preset, overrides, "default", False).new(tmp_path / "run")
     assert config.model.smoothing == sigma
+
+
+@pytest.mark.parametrize(
+    ("text", "steps"), [("1e5", 100_000), ("2.5E3", 2500), ("016", 16), ("019", 19), ("10_000", 10_000), ("0x10", 16)]
+)
+def test_numbers_mean_what_they_say(tmp_path, text, steps):
+    (path := tmp_path / "mine.yaml").write_text(f"train:\n  steps: {text}\n")
+    assert load_config(path).train.steps == load_config("default", [f"steps={text}"]).train.steps == steps
+
+
+@pytest.mark.parametrize("text", ["1:30", "1e-1", "1,000", "1e999", "1.2.3e4"])
+def test_what_is_not_a_whole_number_is_not_read_as_one(text):
+    with pytest.raises(UsageError, match=r"train\.steps"):
+        load_config("default", [f"steps={text}"])
+
+
+def test_a_presets_name_in_capitals():
+    assert load_config("Paper") == load_config("paper")
+
+
+def test_a_section_with_no_keys_changes_nothing(tmp_path):
+    (path := tmp_path / "mine.yaml").write_text("extends:\nmodel:\nloss:\ntrain:\n  # steps: 5\n")
+    assert load_config(path) == load_config("default")
+    path.write_text("trian:\n")
+    with pytest.raises(DrnError, match="trian: unknown key"):
+        load_config(path)

@@ -1,6 +1,8 @@
 """From a preset's name or a YAML file, and `key=value` overrides, to a checked `Config`."""
 
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,17 @@ from drncli.errors import DrnError, UsageError, cause
 PRESETS = Path(__file__).parent / "presets"
 
 
-class _NoRepeats(yaml.SafeLoader):
+class _Loader(yaml.SafeLoader):
+    """Refuses a repeated key, and reads numbers as YAML 1.2 does: 016 is 16, 1e5 is a number, and 1:30 is not."""
+
+    def construct_number(self, node: yaml.ScalarNode) -> int | float | str:
+        text = node.value.replace("_", "")
+        with suppress(ValueError):
+            return int(text, 16 if "x" in text else 10)
+        with suppress(ValueError):
+            return float(text)
+        return node.value
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
         for key, _ in node.value:
@@ -21,6 +33,11 @@ class _NoRepeats(yaml.SafeLoader):
                 raise yaml.YAMLError(f"the key '{key.value}' is repeated on line {key.start_mark.line + 1}")
             seen.add(str(key.value))
         return super().construct_mapping(node, deep)
+
+
+_Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+]?[0-9.]+[eE][-+]?[0-9]+$"), "-+.0123456789")
+_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_number)
+_Loader.add_constructor("tag:yaml.org,2002:float", _Loader.construct_number)
 
 
 def preset_names() -> list[str]:
@@ -48,7 +65,7 @@ def override(config: Config, overrides: Sequence[str]) -> Config:
             raise UsageError(f"--set {setting}: write it as key=value, such as train.lr=1e-3")
         owners = [name for name, keys in tree.items() if isinstance(keys, dict) and key in keys]
         try:
-            value = yaml.safe_load(text)
+            value = yaml.load(text, _Loader)
         except yaml.YAMLError as error:
             raise UsageError(f"--set {setting}: the value is not valid YAML") from error
         for part in reversed([*owners, key] if len(owners) == 1 else key.split(".")):
@@ -62,8 +79,8 @@ def dump_config(config: Config) -> str:
 
 
 def _locate(name: str, beside: Path) -> Path:
-    if name in preset_names():
-        return PRESETS / f"{name}.yaml"
+    if name in preset_names() or (name.lower() in preset_names() and not (beside / name).is_file()):
+        return PRESETS / f"{name.lower()}.yaml"
     if (beside / name).is_file():
         return beside / name
     raise UsageError(f"{name}: no such config file, nor one of the presets {', '.join(preset_names())}")
@@ -71,13 +88,14 @@ def _locate(name: str, beside: Path) -> Path:
 
 def _parsed(path: Path) -> dict[str, Any]:
     try:
-        tree = yaml.load(path.read_bytes(), _NoRepeats)
+        tree = yaml.load(path.read_bytes(), _Loader)
     except (OSError, yaml.YAMLError) as error:
         reason = cause(error) if isinstance(error, OSError) else " ".join(str(error).split())
         raise DrnError(f"{path}: cannot be read as a config: {reason}") from error
     if not isinstance(tree, dict):
         raise DrnError(f"{path}: a config is a YAML mapping, with sections such as 'train:'")
-    return tree
+    # A section whose keys are all commented out is null.
+    return {key: value for key, value in tree.items() if value is not None or key not in Config.model_fields}
 
 
 def _extended(path: Path, children: tuple[Path, ...], kept: dict[str, Any]) -> dict[str, Any]:
@@ -89,7 +107,7 @@ def _extended(path: Path, children: tuple[Path, ...], kept: dict[str, Any]) -> d
     if path == PRESETS / f"{own_kind}.yaml":
         return tree if is_paper else _merged(tree, {"model": kept})
     try:
-        parent = _locate(str(tree.pop("extends", own_kind)), path.parent)
+        parent = _locate(str(tree.pop("extends", None) or own_kind), path.parent)
     except UsageError as error:
         raise DrnError(f"{path}: extends {error}") from error
     return _merged(_extended(parent, (*children, path.resolve()), kept), tree)
