@@ -1,21 +1,58 @@
 """Which device to run on, and in what precision."""
 
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+
 import torch
 
 from drncli.errors import UsageError, cause
 
+_GPU_LOCK = threading.RLock()
+
 
 def pick_device(name: str | torch.device = "auto") -> torch.device:
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    """`auto` passes over a GPU that cannot run this build of torch, such as one that is too old for it."""
+    if name != "auto":
+        return _tried(name)
+    for gpu, backend in (("cuda", torch.cuda), ("mps", torch.backends.mps)):
+        if backend.is_available():
+            with suppress(UsageError):
+                return _tried(gpu)
+    return torch.device("cpu")
+
+
+def _tried(name: str | torch.device) -> torch.device:
     try:
-        device = torch.device(name)
-        torch.zeros(1, device=device).item()
-    except (RuntimeError, AssertionError, ImportError) as error:
+        with inference_on(device := torch.device(name)):
+            # Any card can allocate. It takes a kernel of torch's, and one of cuDNN's, to show that they fit it.
+            ones = torch.ones(1, 2, 3, 3, device=device)
+            torch.conv2d(ones, ones).add(1).item()
+    except (RuntimeError, AssertionError, ImportError, torch.cuda.DeferredCudaCallError) as error:
         raise UsageError(
             f"device '{name}' cannot be used here (the usual ones are auto, cpu, cuda and mps): {cause(error)}"
         ) from error
     return device
+
+
+@contextmanager
+def inference_on(device: torch.device) -> Iterator[None]:
+    """Let one thread at a time use a GPU, in true float32.
+
+    Two threads on MPS kill the process (pytorch#197805). CUDA's default, TF32, moves results by several levels.
+    """
+    with ExitStack() as stack:
+        if device.type != "cpu":
+            stack.enter_context(_GPU_LOCK)
+        if device.type == "cuda":
+            backends: Any = torch.backends
+            # From the general to the particular, so that a setting that only inherits is not pinned by restoring it.
+            for scope in (backends, backends.cudnn, backends.cudnn.conv, backends.cuda.matmul):
+                if scope.fp32_precision != "ieee":
+                    stack.callback(setattr, scope, "fp32_precision", scope.fp32_precision)
+                    scope.fp32_precision = "ieee"
+        yield
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:

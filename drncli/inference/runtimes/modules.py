@@ -1,10 +1,14 @@
 """Any model on any device, through torch."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from drncli.inference.runtimes.base import Runtime
+from drncli.inference.runtimes.devices import inference_on
 from drncli.model.base import Model
 from drncli.model.results import Haze, Outputs, Window
 from drncli.model.sampling import whole
@@ -15,7 +19,8 @@ _CPU_TILE, _GPU_TILE = 768, 1536
 
 class ModuleRuntime(Runtime):
     def __init__(self, model: Model, device: torch.device) -> None:
-        self._model, self.device = model.to(device), str(device)
+        with inference_on(device):
+            self._model, self.device = model.to(device), str(device)
         self.tile = _CPU_TILE if device.type == "cpu" else _GPU_TILE
         self.margin, self.alignment = model.margin, model.alignment
         self.has_detail, self.heavy = model.has_detail, model.heavy
@@ -26,23 +31,30 @@ class ModuleRuntime(Runtime):
     def caveats(self, height: int, width: int) -> list[str]:
         return self._model.caveats(height, width)
 
-    @torch.inference_mode()
     def estimate(self, view: np.ndarray) -> Haze[np.ndarray]:
-        return Haze(*map(_array, self._model.estimate(self._tensor(view))))
+        with self._running():
+            return Haze(*map(_array, self._model.estimate(self._tensor(view))))
 
     def restore(self, hazy: np.ndarray, haze: Haze[np.ndarray], window: Window[np.ndarray]) -> Outputs[np.ndarray]:
-        return Outputs(*map(_array, self._restored(hazy, haze, window)))
+        with self._running():
+            return Outputs(*map(_array, self._restored(hazy, haze, window)))
 
     def final(self, hazy: np.ndarray, haze: Haze[np.ndarray], window: Window[np.ndarray]) -> np.ndarray:
-        return _array(self._restored(hazy, haze, window).final)
+        with self._running():
+            return _array(self._restored(hazy, haze, window).final)
 
-    @torch.inference_mode()
     def maps(self, image: np.ndarray, haze: Haze[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        hazy = self._tensor(image)
-        t, airlight = self._model.maps(hazy, Haze(*map(self._tensor, haze)), whole(hazy))
-        return _array(t), _array(airlight)
+        with self._running():
+            hazy = self._tensor(image)
+            t, airlight = self._model.maps(hazy, Haze(*map(self._tensor, haze)), whole(hazy))
+            return _array(t), _array(airlight)
 
-    @torch.inference_mode()
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        """Around all that touches the device, the copies to it and back included."""
+        with inference_on(torch.device(self.device)), torch.inference_mode():
+            yield
+
     def _restored(self, hazy: np.ndarray, haze: Haze[np.ndarray], window: Window[np.ndarray]) -> Outputs[Tensor]:
         tensor = self._tensor
         return self._model.restore(tensor(hazy), Haze(*map(tensor, haze)), Window(*map(tensor, window)))
