@@ -9,7 +9,7 @@ from scenes import gap, hazed, load, ramp, save, scene, write_nyu, write_pairs
 
 from drncli.config.loading import load_config
 from drncli.config.schema import HazeMix
-from drncli.data import sources
+from drncli.data import sots, sources
 from drncli.data.catalogue import paired_set
 from drncli.data.depth import fill_unknown
 from drncli.data.frames import find_frames
@@ -131,7 +131,7 @@ def test_ots_loses_its_sots_scenes_or_stops(tmp_path, monkeypatch):
     with pytest.raises(DrnError, match="only 2 of"):
         opened("reside")
     assert opened("reside", allow=True) == [1, 1]
-    monkeypatch.setattr(sources, "_SOTS_OUTDOOR_SCENES", 2)
+    monkeypatch.setattr(sots, "OUTDOOR_SCENES", 2)
     assert opened("reside") == [1, 1]
     assert any(note.startswith("ots: 1 pairs; left out 2 SOTS scenes") for note in notes)
 

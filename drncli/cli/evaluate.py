@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from drncli.cli import options
-from drncli.cli.terminal import progress, show, show_table
+from drncli.cli.terminal import progress, say, show, show_table
 from drncli.errors import UsageError
 
 
@@ -71,6 +71,12 @@ def evaluate(
     methods = [*(model_method(open_dehazer(name, device)) for name in names), *given]
     with progress("Scoring", len(cases.cases)) as advance:
         evaluation = scoring.evaluate(cases, methods, Protocol(protocol), min(cores(), 2), advance)
+    for method in given:
+        if method.turned:
+            say(
+                f"Note: {method.name}: {len(method.turned)} of its images, such as {min(method.turned)}, were turned "
+                "or mirrored to match their inputs. The tool that made them may mishandle EXIF orientation."
+            )
 
     summary, facts = tables.summary_tables(evaluation), tables.facts(evaluation)
     if as_json:

@@ -89,6 +89,13 @@ def locate(name: str, root: Path) -> Path | None:
     return None
 
 
+def lies_in(folder: Path, name: str) -> bool:
+    """Whether `folder` is, by its path, the set's own or one a little below that."""
+    parts = [_plain(part) for part in folder.resolve().parts[-4:]]
+    routes = ([_plain(part) for part in place.split("/")] for place in SETS[name].places)
+    return any(parts[start : start + len(route)] == route for route in routes for start in range(len(parts)))
+
+
 def paired_set(name: str, root: Path) -> PairSet:
     folder = locate(name, root)
     if folder is None or (found := find_pairs(folder, SETS[name].for_training)) is None:

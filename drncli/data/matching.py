@@ -7,11 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from drncli.data.pairs import Pair
+from drncli.data.roles import CLEAR_WORD, HAZY_WORD
 from drncli.errors import DrnError, some
 
-HAZY_WORD = re.compile(r"(?<![a-z])haz[ey](?![a-z])")
-CLEAR_WORD = re.compile(r"(?<![a-z])(gt|clear|clean)(?![a-z])")
-_ID_AND_LEVEL = re.compile(r"[0-9]{1,4}_(10|[1-9])")
+ID_AND_LEVEL = re.compile(r"[0-9]{1,4}_(10|[1-9])")
 _TWO_FIELDS = re.compile(r"[0-9]+_([0-9]+(?:\.[0-9]+)?)_([01](?:\.[0-9]+)?)")
 _LAST_FIELD = re.compile(r"_[0-9.]+$")
 _MOST_OTS_BETA = 0.3  # ITS's last field, the airlight, is never so low.
@@ -72,8 +71,8 @@ def stem_of(name: str) -> str:
 
 def _truth_stems(stem: str) -> Iterator[str]:
     yield stem
-    yield HAZY_WORD.sub("\0", stem)
-    yield re.sub(r"[_ -]haz[ey]$", "", stem)
+    yield (marked := HAZY_WORD.sub("\0", stem))
+    yield re.sub(r"[_ -]\0$|\0[_ -]", "", marked)
     while (shorter := _LAST_FIELD.sub("", stem)) != stem:
         yield (stem := shorter)
 
@@ -97,8 +96,8 @@ def match(
             continue
         clear, stem = candidates[0], stem_of(path.name)
         scene = stem_of(name_in(truth_folder, clear))
-        airlight, beta = _haze_in_name(stem)
-        if clear.stem == stem and (airlight or _ID_AND_LEVEL.fullmatch(stem)):
+        airlight, beta = haze_in_name(stem)
+        if clear.stem == stem and (airlight or ID_AND_LEVEL.fullmatch(stem)):
             scene = stem.partition("_")[0]  # Repacks repeat a truth under each hazy file's name.
         maps = (
             transmissions.named(name) or transmissions.named(_LAST_FIELD.sub("", stem) + ".png")
@@ -114,7 +113,7 @@ def _only(paths: Sequence[Path]) -> Path | None:
     return paths[0] if len(paths) == 1 else None
 
 
-def _haze_in_name(stem: str) -> tuple[float | None, float | None]:
+def haze_in_name(stem: str) -> tuple[float | None, float | None]:
     """A and β, from ITS's `id_k_A` or OTS's `id_A_β`."""
     if fields := _TWO_FIELDS.fullmatch(stem):
         first, last = float(fields[1]), float(fields[2])

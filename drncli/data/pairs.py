@@ -14,7 +14,7 @@ from drncli.errors import DrnError, cause
 from drncli.images.plain import read_plane, read_rgb, size_of
 
 SOTS_INDOOR_IDS = range(1400, 1450)
-_SOTS_HAZY, _SOTS_TRUTH, _SOTS_BORDER = (620, 460), (640, 480), 10
+SOTS_HAZY_SIZE, _SOTS_TRUTH, _SOTS_BORDER = (620, 460), (640, 480), 10
 
 
 class Loaded(NamedTuple):
@@ -79,7 +79,7 @@ class Pair:
     def _border(self, hazy: tuple[int, ...], clear: tuple[int, ...]) -> int:
         if hazy == clear:
             return 0
-        if (hazy, clear) == (_SOTS_HAZY, _SOTS_TRUTH) and self.number in SOTS_INDOOR_IDS:
+        if (hazy, clear) == (SOTS_HAZY_SIZE, _SOTS_TRUTH) and self.number in SOTS_INDOOR_IDS:
             return _SOTS_BORDER
         raise DrnError(f"{self.hazy} is {hazy[0]}×{hazy[1]}, but its truth {self.clear} is {clear[0]}×{clear[1]}")
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from drncli.data.catalogue import SETS, hazy_set, paired_set
-from drncli.data.layouts import find_pairs, pair_folders
+from drncli.data.layouts import find_pairs, holds_a_set, pair_folders
 from drncli.data.matching import PairSet, name_in
 from drncli.data.pairs import Pair
 from drncli.data.samples import evenly
@@ -60,6 +60,8 @@ def named_split(name: str, root: Path) -> Split:
 def folder_split(hazy: Path, clear: Path | None) -> Split:
     if clear is not None:
         return _paired(str(hazy), pair_folders(hazy, clear))
+    if holds_a_set(hazy):
+        raise UsageError(f"{hazy} holds truths as well as hazy images: give it as --split, or name its hazy folder")
     if not (images := images_in(hazy)):
         raise DrnError(f"{hazy}: there are no images in it")
     return Split(str(hazy), _unpaired(hazy, images))

@@ -1,5 +1,6 @@
 """From what the user asked for to a run's folder, config and origin."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
@@ -7,7 +8,7 @@ from pathlib import Path
 
 from drncli.config.loading import load_config, override
 from drncli.config.schema import Config, DefaultModel, PaperModel
-from drncli.data.sources import is_named
+from drncli.data.sources import canonical_source, lacks_a_set
 from drncli.errors import UsageError
 from drncli.training.run_folder import Origin, RunFolder
 from drncli.weights.store import load_network
@@ -43,7 +44,7 @@ class Request:
         folder.require_unused()
         origin = Origin(
             data=self._data(),
-            data_root=str((self.data_root or Path("data")).resolve()),
+            data_root=str((self.data_root or Path(os.environ.get("DRN_DATA") or "data")).resolve()),
             init=self.init if self.init in (None, "default") else str(Path(str(self.init)).resolve()),
             allow_sots_overlap=self.allow_sots_overlap,
         )
@@ -75,11 +76,13 @@ class Request:
                 f"or start a new run with --init {folder.last}"
             )
         # Data may have moved, as it does between machines. Its images' names are checked later.
-        root = str(self.data_root.resolve()) if self.data_root else origin.data_root
+        root = self.data_root or Path(origin.data_root)
+        if not self.data_root and lacks_a_set(origin.data, root):
+            root = Path(os.environ.get("DRN_DATA") or root)
         return (
             folder,
             config,
-            origin.model_copy(update={"data": self._data() or origin.data, "data_root": root}),
+            origin.model_copy(update={"data": self._data() or origin.data, "data_root": str(root.resolve())}),
         )
 
     def new_or_unchanged(self, path: Path) -> Run:
@@ -91,7 +94,7 @@ class Request:
         return folder, config, origin
 
     def _data(self) -> list[str]:
-        return [name if is_named(name) else str(Path(name).resolve()) for name in self.data]
+        return [canonical_source(name) for name in self.data]
 
     def _config(self, start: DefaultModel | PaperModel | None, *first: str) -> Config:
         """`start` is the model that training begins with, unless it begins from nothing."""
