@@ -55,9 +55,8 @@ def main() -> None:
     except (DrnError, OSError) as error:
         from drncli.cli.terminal import say
 
-        say(
-            f"Error: {error.filename}: {cause(error)}"
-            if isinstance(error, OSError) and error.filename
-            else f"Error: {error}"
-        )
+        if isinstance(error, OSError):
+            say(f"Error: {error.filename}: {cause(error)}" if error.filename else f"Error: {cause(error)}")
+        else:
+            say(f"Error: {error}")
         sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -1,7 +1,9 @@
 """`drn train`."""
 
 import os
+import re
 import shlex
+import sys
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,6 +12,7 @@ import typer
 
 from drncli.cli import options
 from drncli.cli.terminal import progress, say
+from drncli.files.atomic import WriteError
 
 if TYPE_CHECKING:
     from drncli.config.schema import Config
@@ -44,7 +47,7 @@ def train(
     allow_sots_overlap: options.AllowSotsOverlap = False,
     data_root: Annotated[
         Path | None,
-        typer.Option(envvar="DRN_DATA", metavar="DIR", help="Where data sets are. [default: data]"),
+        typer.Option(metavar="DIR", help="Where data sets are. [default: a resumed run's own, $DRN_DATA, or data]"),
     ] = None,
     device: options.Device = "auto",
 ) -> None:
@@ -88,14 +91,31 @@ def run_training(
         trainer = make_trainer(config, origin, folder, processes, note, _tell)
         state, total = trainer.state, config.train.steps
         note(f"{folder.path}: step {state.step} of {total}, on {processes.device} in {str(trainer.dtype)[6:]}.")
-        with progress("Training", total, state.step) if processes.leads else nullcontext(lambda _: None) as advance:
-            interrupted = trainer.run(max_minutes, lambda _: advance(1))
+        command = f"drn train --resume -o {_quoted(str(folder.path))}"
+        command += "" if device == "auto" else f" --device {device}"
+        try:
+            with progress("Training", total, state.step) if processes.leads else nullcontext(lambda _: None) as advance:
+                interrupted = trainer.run(max_minutes, lambda _: advance(1))
+        except WriteError as error:
+            kept = "Its last checkpoint is whole" if folder.has_checkpoint else "It has no checkpoint yet"
+            raise WriteError(f"{error}\nTraining stopped. {kept}. Mend that, and go on with: {command}") from error
         if state.step < total:
-            command = f"drn train --resume -o {shlex.quote(str(folder.path))}"
             note(f"Stopped at step {state.step} of {total}. Go on with: {command}")
         note(f"Weights: {folder.best}" + ("" if state.best is None else f" ({state.best:.2f} dB on validation)"))
+        if processes.leads and folder.never_beat_its_start():
+            note(
+                f"Training never beat its starting weights on validation, so {folder.best.name} is a copy of those. "
+                f"The trained ones are {folder.last}. More pairs, more steps or a lower train.lr may help."
+            )
     if interrupted:
         raise typer.Exit(130)
+
+
+def _quoted(argument: str) -> str:
+    """For this system's shell. cmd.exe knows only double quotes."""
+    if sys.platform != "win32":
+        return shlex.quote(argument)
+    return argument if re.fullmatch(r"[\w.:\\/-]+", argument) else f'"{argument}"'
 
 
 def _tell(record: dict[str, Any]) -> None:

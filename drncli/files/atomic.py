@@ -13,6 +13,10 @@ from drncli.errors import DrnError, cause
 _ABANDONED_AFTER = 24 * 3600  # seconds; by then a process of the same id is another one
 
 
+class WriteError(DrnError):
+    """The disk refused a write."""
+
+
 class TargetExistsError(DrnError):
     """A file that must not be replaced appeared while its replacement was being written."""
 
@@ -46,7 +50,7 @@ def writing(target: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise DrnError(f"{target}: cannot be written: {cause(error)}") from error
+        raise WriteError(f"{target}: cannot be written: {cause(error)}") from error
 
 
 def _rename_if_absent(partial: Path, target: Path) -> None:

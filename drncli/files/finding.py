@@ -58,7 +58,8 @@ def expand_glob(folder: Path, pattern: Sequence[str], skip: Collection[Path], fa
         return
     part, *rest = pattern
     if part == "**":
-        matches = [folder, *(path for path, is_folder in _tree(folder, skip, faults) if is_folder and rest)]
+        below = _tree(folder, skip, faults) if rest else ()  # At the end, it means the folder as a whole.
+        matches = [folder, *(path for path, is_folder in below if is_folder)]
     elif part == "..":
         matches = [folder / part]
     else:

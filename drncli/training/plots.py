@@ -1,12 +1,13 @@
 """The paper's Fig. 11 for a run: PSNR, SSIM and each loss."""
 
+import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
 
-from drncli.files.atomic import atomic_path
+from drncli.files.atomic import write_bytes
 
 
 def plot_run(records: Sequence[Mapping[str, Any]], folder: Path) -> None:
@@ -30,5 +31,6 @@ def _plot(path: Path, label: str, points: Sequence[tuple[int, Mapping[str, Any]]
     if len(axes.lines) > 1:
         axes.set_yscale("log")
         axes.legend()
-    with atomic_path(path) as partial:
-        figure.savefig(partial, format="png")
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png")
+    write_bytes(path, buffer.getvalue())

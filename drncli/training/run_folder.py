@@ -1,5 +1,6 @@
 """The files of one training run."""
 
+import io
 import json
 import pickle
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ from pydantic import BaseModel, ValidationError
 from drncli.config.loading import dump_config, load_resolved
 from drncli.config.schema import Config
 from drncli.errors import DrnError, cause
-from drncli.files.atomic import atomic_path, sweep_partials, write_text
+from drncli.files.atomic import append_text, sweep_partials, write_bytes, write_text, writing
 from drncli.files.finding import is_stray
 from drncli.training.state import State
 from drncli.weights.store import save_weights
@@ -63,25 +64,27 @@ class RunFolder:
         if not needed:
             yield
             return
-        self.path.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self.path / ".lock", timeout=_LOCK_WAIT)
-        try:
-            lock.acquire()
-        except Timeout as error:
-            raise DrnError(f"{self.path}: another process is training this run") from error
+        with writing(self.path):
+            self.path.mkdir(parents=True, exist_ok=True)
+            try:
+                lock.acquire()
+            except Timeout as error:
+                raise DrnError(f"{self.path}: another process is training this run") from error
         try:
             yield
         finally:
             lock.release()
             if not self.started:  # It failed before it began: leave nothing.
                 with suppress(OSError):
+                    self._config.unlink(missing_ok=True)
                     (self.path / ".lock").unlink(missing_ok=True)
                     self.path.rmdir()
 
     def describe(self, config: Config, origin: Origin) -> None:
+        sweep_partials(self.path)
         write_text(self._config, dump_config(config))
         write_text(self._origin, origin.model_dump_json(indent=2))
-        sweep_partials(self.path)
 
     def description(self) -> tuple[Config, Origin]:
         if not self.started:
@@ -94,8 +97,9 @@ class RunFolder:
     def save(self, state: State) -> None:
         if not all(tensor.isfinite().all() for tensor in state.network.state_dict().values()):
             raise state.diverged("network")
-        with atomic_path(self._checkpoint) as partial, partial.open("wb") as file:
-            torch.save(state.state_dict(), file)
+        buffer = io.BytesIO()  # torch would turn a full disk's error into one about its archive.
+        torch.save(state.state_dict(), buffer)
+        write_bytes(self._checkpoint, buffer.getvalue())
         save_weights(state.averaged, self.last, state.step)
         if state.best is None:  # Nothing has been validated, so there is no better claim to the name.
             save_weights(state.averaged, self.best, state.step)
@@ -118,8 +122,7 @@ class RunFolder:
             ) from error
 
     def log(self, record: dict[str, Any]) -> None:
-        with self._log.open("a", encoding="utf-8") as file:
-            file.write(json.dumps(record) + "\n")
+        append_text(self._log, json.dumps(record) + "\n")
 
     def records(self) -> list[dict[str, Any]]:
         lines = self._log.read_text("utf-8").splitlines(keepends=True) if self._log.exists() else []
@@ -127,6 +130,11 @@ class RunFolder:
             return [json.loads(line) for line in lines if line.endswith("\n")]  # A kill may cut the last.
         except ValueError as error:
             raise DrnError(f"{self._log}: damaged: {cause(error)}") from error
+
+    def never_beat_its_start(self) -> bool:
+        """Whether the starting weights were validated, and no later validation was better."""
+        scores = {record["step"]: record["validation"]["psnr"] for record in self.records() if "validation" in record}
+        return 0 in scores and len(scores) > 1 and max(scores.values()) == scores[0]
 
     def rewind_log(self, step: int) -> None:
         """Drop what a killed run logged after its last checkpoint."""
