@@ -3,6 +3,7 @@ import sys
 import time
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 from clips import frames_of, rgb, sound_of, write_clip
@@ -64,20 +65,22 @@ def test_a_rotated_clip_is_judged_upright_and_keeps_its_rotation(drn, hazy, rota
     assert np.abs(np.rot90(rgb(turned), rotation // 90) - rgb(frames_of("out/up.mp4")[0])).mean() < 4
 
 
-@pytest.mark.parametrize(
-    ("settings", "cause"),
-    [({"color_trc": 16}, "PQ"), ({"color_trc": 18}, "HLG"), ({"options": {"x264-params": "tff=1"}}, "interlaced")],
-)
-def test_what_cannot_be_kept_is_refused_by_name(drn, hazy, settings, cause):
-    write_clip("a.mp4", [hazy] * 2, **settings)
-    assert cause in drn("dehaze", "a.mp4", "-o", "out", status=1).err
+def test_pq_is_refused_by_name(drn, hazy):
+    write_clip("a.mp4", [hazy] * 2, color_trc=16)
+    assert "PQ" in drn("dehaze", "a.mp4", "-o", "out", status=1).err
     assert not list(Path("out").glob("*"))
 
 
-@pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
-def test_a_truncated_clip_is_an_error(drn, name):
-    data = Path(write_clip(name, [hazed(scene(number)) for number in range(30)])).read_bytes()
-    Path(name).write_bytes(data[: len(data) // 2])
+@pytest.mark.parametrize("between_packets", [False, True])
+@pytest.mark.parametrize(
+    ("name", "container"), [("a.mp4", ()), ("a.mov", ("mov", {"movflags": "faststart"})), ("a.mkv", ()), ("a.avi", ())]
+)
+def test_a_truncated_clip_is_an_error(drn, name, container, between_packets):
+    frames = [hazed(scene(number)) for number in range(30)]
+    data = Path(write_clip(name, frames, options={"bf": "0"}, container=container)).read_bytes()
+    with av.open(name) as clip:
+        middle = list(clip.demux())[15]
+    Path(name).write_bytes(data[: middle.pos + middle.size if between_packets else len(data) // 2])
     assert "truncated" in drn("dehaze", name, "-o", "out", status=1).err
     assert not Path("out", name).exists()
 

@@ -16,8 +16,9 @@ IMAGE_SUFFIXES = frozenset(
     | {".heic", ".heif", ".hif"}
 )
 UNREAD_SUFFIXES = frozenset({".gif", ".jxl", ".jp2", ".psd", ".exr", ".hdr", ".ppm", ".pgm", ".tga"})
+# Not .ts, which is also TypeScript's: such a clip is known by its content.
 VIDEO_SUFFIXES = frozenset(
-    {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".ts", ".mts", ".m2ts", ".m2t", ".mpg", ".mpeg", ".vob"}
+    {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mts", ".m2ts", ".m2t", ".mpg", ".mpeg", ".vob"}
     | {".3gp", ".3g2", ".wmv", ".asf", ".flv", ".mxf", ".ogv", ".dv", ".dav", ".h264", ".h265", ".hevc"}
 )
 _SYSTEM_NAMES = frozenset({"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"})

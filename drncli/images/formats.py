@@ -4,6 +4,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from drncli.errors import DrnError, cause
+from drncli.files.finding import VIDEO_SUFFIXES
 
 
 class Format(StrEnum):
@@ -37,12 +38,12 @@ _BMP_HEADER_SIZES = (12, 40, 52, 56, 64, 108, 124)
 
 
 def sniff(path: Path) -> Format | None:
-    """The format, or None for a foreign or empty file."""
+    """The format, or None for a foreign or empty file. Only a video is ever known by its suffix."""
     try:
         if path.exists() and not path.is_file():  # Opening a pipe would block.
             return None
         with path.open("rb") as file:
-            head = file.read(64)
+            head = file.read(1024)
     except OSError as error:
         raise DrnError(f"{path}: {cause(error)}") from error
     if head.startswith(b"\xff\xd8\xff"):
@@ -60,10 +61,21 @@ def sniff(path: Path) -> Format | None:
     if head.startswith(b"BM") and int.from_bytes(head[14:18], "little") in _BMP_HEADER_SIZES:
         return Format.BMP
     if head[4:8] == b"ftyp":
-        return _by_brand(head[8 : int.from_bytes(head[:4])])
+        return _by_brand(head[8 : min(64, int.from_bytes(head[:4]))])
     if head.startswith(b"\x1aE\xdf\xa3") or head[4:8] in (b"moov", b"mdat", b"wide"):
         return Format.VIDEO
-    return None
+    if (head.startswith(b"RIFF") and head[8:12] == b"AVI ") or transport_packet_size(head):
+        return Format.VIDEO
+    # FFmpeg may still read what is only named as a video, and else it is refused as one. Text in a .ts is TypeScript.
+    suffix = path.suffix.lower()
+    return Format.VIDEO if (head and suffix in VIDEO_SUFFIXES) or (suffix == ".ts" and b"\0" in head) else None
+
+
+def transport_packet_size(head: bytes) -> int | None:
+    """188 for the start of an MPEG transport stream, and 192 for a camcorder's, whose packets start with a time."""
+    if b"\0" not in head:  # The sync byte is the letter G.
+        return None
+    return next((size for size in (188, 192) if head[size - 188 :: size][:5] == b"GGGGG"), None)
 
 
 def _by_brand(box: bytes) -> Format | None:

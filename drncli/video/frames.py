@@ -1,15 +1,17 @@
 """Between decoded frames and upright RGB photos."""
 
 import numpy as np
-from av import VideoFrame
+from av import VideoFormat, VideoFrame
+from av.video.plane import VideoPlane
 from av.video.reformatter import Colorspace, Interpolation, VideoReformatter
 
 from drncli.images import icc
 from drncli.images.formats import Format
 from drncli.images.photo import Metadata, Photo, Unusable, check_size
 from drncli.images.reading import upright
+from drncli.video.containers import NeedsConverting
 
-_UNSPECIFIED = 2
+_BT709, _UNSPECIFIED, _GAMMA_22, _HLG = 1, 2, 4, 18  # codes of ITU-T H.273
 _MATRICES = {
     0: Colorspace.DEFAULT,  # RGB, where no matrix applies
     1: Colorspace.ITU709,
@@ -39,20 +41,35 @@ def display_matrix(frame: VideoFrame) -> list[int] | None:
     return None if data is None else np.frombuffer(bytes(data), np.int32).tolist()
 
 
+def has_alpha(pixels: VideoFormat) -> bool:
+    return any(component.is_alpha for component in pixels.components)
+
+
 class FrameFormat:
     """The shape and colours of a clip's frames, taken from its first."""
 
     def __init__(self, first: VideoFrame) -> None:
         check_size(first.width, first.height)
-        self._metadata = Metadata(icc=icc.from_cicp(first.color_primaries, first.color_trc))
+        self.changed = False  # whether `to_frame` has been called
+        self.notes: list[str] = []
+        # HLG is made to look right on an SDR screen, and that look is what the model is given.
+        transfer = _GAMMA_22 if first.color_trc == _HLG else first.color_trc
+        self._metadata = Metadata(icc=icc.from_cicp(first.color_primaries, transfer))
         if first.side_data.get("DOVI_METADATA") is not None:
-            raise Unusable("it is Dolby Vision, which drn does not handle: export it as SDR")
+            if first.color_trc not in (_HLG, _BT709):
+                raise Unusable("the video is Dolby Vision with no HLG or SDR base: export it as one of those")
+            self.notes.append("its Dolby Vision data describes the hazy frames and was dropped; the base layer is kept")
         if any(first.side_data.get(kind) is not None for kind in ("SPHERICAL", "STEREO3D")):
-            raise Unusable("it is 360° or stereo video, whose layout drn cannot keep")
-        if any(component.is_alpha for component in first.format.components):
-            raise Unusable("it has an alpha channel, which drn cannot keep in video")
+            raise Unusable("it is 360° or stereo video, whose layout drn cannot keep: export one flat view")
+        if first.format.has_palette or (has_alpha(first.format) and len(first.planes) < 4):
+            raise NeedsConverting(
+                f"the video has a palette or packed alpha ({first.format.name}), which drn cannot keep"
+            )
         if first.colorspace not in (*_MATRICES, _UNSPECIFIED):
-            raise Unusable(f"its colour matrix (H.273 code {first.colorspace}) is not one that drn converts")
+            raise Unusable(
+                f"the video's colour matrix (H.273 code {first.colorspace}) is not one that drn converts: "
+                "export it as BT.709 or BT.2020"
+            )
         # Players take an untagged clip for BT.709 if it is high definition.
         self._matrix = _MATRICES.get(first.colorspace, Colorspace.ITU709 if first.height > 576 else Colorspace.ITU601)
         self._shape = (first.width, first.height, first.format.name)
@@ -64,11 +81,10 @@ class FrameFormat:
 
     def to_photo(self, frame: VideoFrame) -> Photo:
         if (frame.width, frame.height, frame.format.name) != self._shape:
-            raise Unusable("its frames change size or pixel format part of the way through")
-        if frame.interlaced_frame:
-            raise Unusable("it is interlaced, which drn cannot keep: deinterlace it first")
-        if frame.pts is None:
-            raise Unusable("its frames have no timestamps")
+            raise NeedsConverting("the video's frames change size or pixel format part of the way through")
+        rows = _field_rows(frame)
+        if rows is not None:
+            frame = _reordered(frame, rows)
         rgb = self._to_rgb.reformat(
             frame,
             format=self._rgb,
@@ -77,17 +93,50 @@ class FrameFormat:
             interpolation=Interpolation.POINT | _EXACT,
             threads=1,
         )
-        return Photo(upright(rgb.to_ndarray(), self._turn), Format.VIDEO, metadata=self._metadata)
+        pixels = rgb.to_ndarray() if rows is None else rgb.to_ndarray()[rows]
+        return Photo(upright(pixels, self._turn), Format.VIDEO, metadata=self._metadata)
 
-    def to_frame(self, pixels: np.ndarray, like: VideoFrame) -> VideoFrame:
-        frame = self._from_rgb.reformat(
-            VideoFrame.from_numpy_buffer(upright(pixels, self._undo), self._rgb),
-            format=like.format.name,
+    def to_frame(self, pixels: np.ndarray, frame: VideoFrame) -> VideoFrame:
+        """`frame` with its colours replaced. Its time, tags, field order, side data and alpha stay."""
+        pixels, rows = upright(pixels, self._undo), _field_rows(frame)
+        new = self._from_rgb.reformat(
+            VideoFrame.from_numpy_buffer(pixels if rows is None else pixels[rows], self._rgb),
+            format=frame.format.name,
             dst_colorspace=self._matrix,
-            dst_color_range=like.color_range,
+            dst_color_range=frame.color_range,
             interpolation=Interpolation.AREA | _EXACT,
             threads=1,
         )
-        for name in ("pts", "duration", "time_base", "colorspace", "color_range", "color_primaries", "color_trc"):
-            setattr(frame, name, getattr(like, name))
+        frame.make_writable()  # The decoder may still refer to it.
+        _copy_colours(new, frame, rows)
+        self.changed = True
         return frame
+
+
+def _field_rows(frame: VideoFrame) -> np.ndarray | None:
+    """For interlaced 4:2:0, the order of rows in which each pair shares its chroma. It is its own inverse.
+
+    Rows 0 and 2, which are of one field, share a row of chroma there, and so do 1 and 3.
+    """
+    if not frame.interlaced_frame or frame.format.chroma_height(2) != 1 or frame.height % 4:
+        return None
+    return np.arange(frame.height).reshape(-1, 4)[:, [0, 2, 1, 3]].ravel()
+
+
+def _reordered(frame: VideoFrame, rows: np.ndarray) -> VideoFrame:
+    copy = VideoFrame(frame.width, frame.height, frame.format.name)
+    copy.color_range = frame.color_range
+    _copy_colours(frame, copy, rows)
+    return copy
+
+
+def _copy_colours(source: VideoFrame, target: VideoFrame, luma_rows: np.ndarray | None) -> None:
+    for index, pair in enumerate(zip(source.planes[:3], target.planes[:3], strict=True)):
+        given, taken = (_bytes_of(plane) for plane in pair)
+        width = min(given.shape[1], taken.shape[1])  # Rows are padded differently.
+        taken[:, :width] = given[slice(None) if index or luma_rows is None else luma_rows, :width]
+
+
+def _bytes_of(plane: VideoPlane) -> np.ndarray:
+    rows = np.frombuffer(memoryview(plane), np.uint8).reshape(plane.height, -1)
+    return rows[::-1] if plane.line_size < 0 else rows

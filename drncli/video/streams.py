@@ -1,143 +1,110 @@
-"""Setting up the output so that it matches the input, or saying what stands in the way."""
+"""Carrying a clip's other streams and its tags into the result, or saying what stays behind."""
 
-import os
 from contextlib import suppress
-from fractions import Fraction
-from pathlib import Path
 
-import av
-from av import VideoFrame, VideoStream
+from av import AudioStream, Packet
 from av.container import InputContainer, OutputContainer
-from av.stream import Disposition, Stream
+from av.stream import Discard, Disposition, Stream
 
-from drncli.errors import cause
-from drncli.images.photo import Unusable
-from drncli.video.frames import display_matrix
-
-os.environ.setdefault("SVT_LOG", "1")  # errors only
-
-# By the input's codec: the encoder, its constant-quality setting at the default quality, and its options.
-_ENCODERS: dict[str, tuple[str, int | None, dict[str, str]]] = {
-    "h264": ("libx264", 18, {}),
-    "hevc": ("libx265", 20, {"preset": "fast", "x265-params": "log-level=none"}),
-    "vp8": ("libvpx", 8, {"b": "200M", "cpu-used": "4"}),
-    "vp9": ("libvpx-vp9", 24, {"b": "0", "cpu-used": "4", "row-mt": "1"}),
-    "av1": ("libsvtav1", 24, {"preset": "9"}),
-    "prores": ("prores_ks", None, {}),
-    "ffv1": ("ffv1", None, {}),
-}
-_DEFAULT_QUALITY = 85
-_TICK = Fraction(1, 90000)
 _KEPT_WHEN_STRIPPING = ("language",)
+# FFmpeg writes other data tracks without the description that a reader needs. GoPro's gpmd is bin_data.
+_COPIED_DATA = ("bin_data", "klv", "timed_id3")
+# By container, for sound that cannot be copied. The others get AAC.
+_AUDIO_ENCODERS = {"mov": "pcm_s16le", "matroska": "pcm_s16le", "avi": "pcm_s16le", "webm": "libopus"}
 
 
-def main_video(source: InputContainer) -> VideoStream:
-    videos = [stream for stream in source.streams.video if not stream.disposition & Disposition.attached_pic]
-    if len(videos) != 1:
-        raise Unusable(f"it has {len(videos)} video streams, and drn handles exactly one")
-    if {key.lower(): value for key, value in videos[0].metadata.items()}.get("alpha_mode") == "1":
-        raise Unusable("it has an alpha channel, which drn cannot keep in video")
-    if videos[0].codec_context is None:
-        raise Unusable("its video codec is not one that this build of PyAV decodes")
-    return videos[0]
+class Tracks:
+    """The streams of a result, by the index of each one's source."""
 
+    def __init__(self, output: OutputContainer, strip_metadata: bool) -> None:
+        self.streams: dict[int, Stream] = {}
+        self.notes: list[str] = []
+        self._output, self._strip = output, strip_metadata
+        self._encoded: set[int] = set()
+        self._last_times: dict[int, int] = {}
 
-def open_output(source: Path, target: Path, video: VideoStream) -> OutputContainer:
-    """A container of the kind that `source` is by content."""
-    with source.open("rb") as file:
-        head = file.read(64)
-    if head.startswith(b"\x1aE\xdf\xa3"):
-        return av.open(f"file:{target}", "w", "webm" if b"webm" in head else "matroska")
-    kind = "mp4" if head[4:8] == b"ftyp" and head[8:12] != b"qt  " else "mov"
-    scale = str((video.time_base or _TICK).denominator)
-    options = {"video_track_timescale": scale, "movie_timescale": scale, "movflags": "faststart", "strict": "-2"}
-    if any("." in key for key in video.container.metadata):  # Phones' own keys, such as the location's.
-        options["movflags"] += "+use_metadata_tags"
-    return av.open(f"file:{target}", "w", kind, container_options=options)
+    def add(self, stream: Stream) -> None:
+        """Copy `stream`, or else encode it, or else drop it with a note."""
+        # Drones write their position in subtitles.
+        if _is_made_anew(stream) or (self._strip and stream.type in ("data", "subtitle")):
+            return
+        if _is_copyable(stream):
+            with suppress(ValueError):  # The container does not hold this codec.
+                self.streams[stream.index] = self._output.add_stream_from_template(stream, opaque=True)
+                return
+            if isinstance(stream, AudioStream):
+                self._add_encoded(stream)
+                return
+        if stream.type == "video":
+            what = "a thumbnail" if stream.disposition & Disposition.attached_pic else "a preview"
+            self.notes.append(f"its video stream {stream.index}, {what} of the hazy clip, was dropped")
+        else:
+            name = stream.metadata.get("handler_name", "").strip()
+            label = f" ({name})" if name and name.isprintable() else ""
+            self.notes.append(f"its {stream.type} stream {stream.index}{label} was dropped: FFmpeg cannot copy it")
 
-
-def add_video(
-    output: OutputContainer, video: VideoStream, first: VideoFrame, quality: int | None
-) -> tuple[VideoStream, list[str]]:
-    """The stream to encode into, and a note if its codec is not the input's."""
-    own, pixels = video.codec_context.codec.canonical_name, first.format.name
-    others = ("vp9", "av1") if output.format.name == "webm" else ("h264", "hevc", "ffv1")
-    codec = next((name for name in (own, *others) if _encodes(output, name, pixels)), None)
-    if codec is None:
-        raise Unusable(f"no encoder here writes its pixel format, {pixels}, into {output.format.name}")
-    subsampled = (
-        first.format.chroma_width(2) == 1 and first.width % 2,
-        first.format.chroma_height(2) == 1 and first.height % 2,
-    )
-    if codec in ("h264", "hevc") and any(subsampled):
-        raise Unusable(f"its size, {first.width}×{first.height}, is odd, which {codec} cannot hold in {pixels}")
-    stretched = video.sample_aspect_ratio not in (None, 0, 1)
-    if stretched and output.format.name in ("webm", "matroska") and codec not in ("h264", "hevc"):
-        raise Unusable(
-            f"its pixels are not square ({video.sample_aspect_ratio}), which drn cannot keep in {codec} here"
+    def _add_encoded(self, sound: AudioStream) -> None:
+        codec = _AUDIO_ENCODERS.get(self._output.format.name, "aac")
+        rate = 48000 if codec == "libopus" else sound.rate
+        self.streams[sound.index] = self._output.add_stream(codec, rate, layout=f"{sound.channels}c")
+        self._encoded.add(sound.index)
+        self.notes.append(
+            f"its {sound.codec_context.codec.canonical_name} sound was encoded as {codec}, "
+            f"since FFmpeg cannot copy it into {self._output.format.name}"
         )
-    encoder, factor, options = _ENCODERS[codec]
-    if factor is not None:
-        change = ((quality or _DEFAULT_QUALITY) - _DEFAULT_QUALITY) / 3
-        options = {**options, "crf": str(max(4, min(51, round(factor - change))))}
-    stream = output.add_stream(encoder, video.guessed_rate or video.average_rate or 30, options)
-    assert isinstance(stream, VideoStream)
-    stream.width, stream.height, stream.pix_fmt = first.width, first.height, pixels
-    stream.time_base = stream.codec_context.time_base = video.time_base or _TICK
-    stream.thread_type = "AUTO"
-    for name in ("colorspace", "color_range", "color_primaries", "color_trc"):
-        setattr(stream.codec_context, name, getattr(first, name))
-    if video.sample_aspect_ratio:
-        stream.codec_context.sample_aspect_ratio = video.sample_aspect_ratio
-    if codec == "hevc" and output.format.name != "matroska":
-        stream.codec_context.codec_tag = "hvc1"  # the only one that Apple's players open
-    if matrix := display_matrix(first):
-        stream.set_display_matrix(matrix)
-    return stream, [] if codec == own else [f"its {own} video was encoded as {codec}"]
+
+    def write(self, packet: Packet) -> None:
+        """Each stream ends with an empty packet."""
+        stream = self.streams.get(packet.stream.index)
+        if isinstance(stream, AudioStream) and packet.stream.index in self._encoded:
+            for frame in packet.decode():
+                self._output.mux(stream.encode(frame))
+            if not packet.size:
+                self._output.mux(stream.encode(None))
+        elif stream is not None and packet.size:
+            packet.stream = stream
+            if stream.type == "audio":
+                self._retime(packet)
+            self._output.mux(packet)
+
+    def _retime(self, packet: Packet) -> None:
+        """Move a packet of sound to the result's clock, past the one before it: muxers refuse a repeated time."""
+        tick, index = packet.stream.time_base, packet.stream.index
+        if packet.dts is None or tick is None:
+            return
+        scale = packet.time_base / tick
+        time = round(packet.dts * scale)
+        packet.pts = packet.dts = self._last_times[index] = max(time, self._last_times.get(index, time - 1) + 1)
+        packet.duration, packet.time_base = round((packet.duration or 0) * scale), tick
+
+    def copy_tags(self, source: InputContainer) -> None:
+        output = self._output
+        if not self._strip:
+            output.metadata.update(source.metadata)
+            output.set_chapters(source.chapters())
+            for data in source.streams.data:  # Sony's timecode is only in a track that is dropped.
+                if "timecode" in data.metadata:
+                    output.metadata.setdefault("timecode", data.metadata["timecode"])
+            if output.format.name == "avi" and "creation_time" in source.metadata:  # FFmpeg writes only this one.
+                output.metadata.setdefault("date", source.metadata["creation_time"])
+        for index, stream in self.streams.items():
+            original = source.streams[index]
+            stream.disposition = original.disposition
+            for key, value in original.metadata.items():
+                stale = key.upper().startswith(("ENCODER", "BPS", "NUMBER_OF", "_STATISTICS", "DURATION"))
+                if not stale and (not self._strip or key in _KEPT_WHEN_STRIPPING or original.type == "attachment"):
+                    stream.metadata[key] = value
 
 
-def _encodes(output: OutputContainer, codec: str, pixels: str) -> bool:
-    with suppress(KeyError, ValueError):
-        encoder = av.Codec(_ENCODERS[codec][0], "w")
-        return encoder.name in output.supported_codecs and pixels in {f.name for f in encoder.video_formats or ()}
-    return False
+def _is_made_anew(stream: Stream) -> bool:
+    """Whether it is a timecode or chapter track, which the muxer makes from the tags."""
+    timecode = "timecode" in stream.metadata and stream.frames <= 1
+    return stream.type == "data" and (timecode or stream.discard == Discard.all)
 
 
-def add_copy(output: OutputContainer, stream: Stream, strip_metadata: bool) -> Stream | None:
-    """The stream that `stream`'s packets are copied to, if any."""
+def _is_copyable(stream: Stream) -> bool:
     if stream.type == "data":
-        # The muxer makes the timecode and chapter tracks anew, from the metadata.
-        if strip_metadata or "timecode" in stream.metadata or (stream.name == "bin_data" and _is_chapters(stream)):
-            return None
-        raise Unusable(
-            f"its data stream {stream.index} ({stream.metadata.get('handler_name', stream.name)}) cannot be kept: "
-            "pass --strip-metadata to go without it"
-        )
-    if stream.disposition & Disposition.attached_pic:  # a thumbnail of the hazy clip
-        return None
-    if strip_metadata and stream.type == "subtitle":  # Drones write their position there.
-        return None
-    try:
-        return output.add_stream_from_template(stream, opaque=True)
-    except (ValueError, av.FFmpegError) as error:
-        raise Unusable(f"its {stream.type} stream {stream.index} cannot be copied: {cause(error)}") from error
-
-
-def _is_chapters(stream: Stream) -> bool:
-    return bool(stream.container.chapters()) and stream.metadata.get("handler_name") in (
-        "SubtitleHandler",
-        "Core Media Text",
-    )
-
-
-def copy_tags(source: InputContainer, output: OutputContainer, streams: dict[int, Stream], strip: bool) -> None:
-    if not strip:
-        output.metadata.update(source.metadata)
-        output.set_chapters(source.chapters())
-    for index, stream in streams.items():
-        original = source.streams[index]
-        stream.disposition = original.disposition
-        for key, value in original.metadata.items():
-            stale = key.upper().startswith(("ENCODER", "BPS", "NUMBER_OF", "_STATISTICS", "DURATION"))
-            if not stale and (not strip or key in _KEPT_WHEN_STRIPPING or original.type == "attachment"):
-                stream.metadata[key] = value
+        return stream.name in _COPIED_DATA
+    if isinstance(stream, AudioStream):
+        return stream.codec_context is not None and stream.rate > 0
+    return stream.type in ("subtitle", "attachment")

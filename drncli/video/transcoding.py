@@ -1,19 +1,18 @@
 """Dehazing a clip: decode, judge, steady, restore and encode, a few frames at a time."""
 
+import shutil
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 import av
 import numpy as np
-from av import Packet, VideoFrame, VideoStream
-from av.container import InputContainer, OutputContainer
-from av.stream import Stream
-from av.video.frame import PictureType
+from av import VideoFrame
 
 from drncli.errors import cause
 from drncli.images.photo import Unusable
@@ -21,9 +20,13 @@ from drncli.images.writing import Encoding
 from drncli.inference.dehazer import Dehazer, Reading
 from drncli.inference.engine import Scene
 from drncli.inference.settings import Settings
-from drncli.video import streams
+from drncli.video import boxes
+from drncli.video.containers import QUICKTIME_FAMILY, Damaged, NeedsConverting, avi_has_xmp, open_input, open_output
+from drncli.video.decoding import decode, main_video
+from drncli.video.encoding import add_video, encode
 from drncli.video.frames import FrameFormat
 from drncli.video.steadying import Steadier
+from drncli.video.streams import Tracks
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -62,76 +65,64 @@ def dehaze_video(
 
 
 def transcode(source: Path, target: Path, encoding: Encoding, change: Filter) -> list[str]:
-    """Encode the frames that `change` gives, and copy everything else."""
+    """Encode the frames that `change` gives, and carry everything else over. Returns notes on what differs."""
     try:
-        with _opened(source) as probe:
-            first = next(probe.decode(streams.main_video(probe)), None)
+        with open_input(source) as probe:
+            first = next(decode(probe, main_video(probe), lambda _: None), None)
         if first is None:
-            raise Unusable("it has no frames")
+            raise Damaged("it has no frames")
         shape = FrameFormat(first)
-        with _opened(source) as clip:
-            video = streams.main_video(clip)
-            video.thread_type = "AUTO"
-            with streams.open_output(source, target, video) as output:
-                outputs: dict[int, Stream] = {}
-                for stream in clip.streams:
-                    if stream.index == video.index:
-                        encoder, notes = streams.add_video(output, video, first, encoding.quality)
-                        outputs[stream.index] = encoder
-                    elif (copy := streams.add_copy(output, stream, encoding.strip_metadata)) is not None:
-                        outputs[stream.index] = copy
-                streams.copy_tags(clip, output, outputs, encoding.strip_metadata)
-                output.start_encoding()
-                with closing(change(shape, _frames(clip, video, output, outputs))) as frames:  # type: ignore[type-var]
-                    _encode(frames, encoder, output)
-        return notes
+        notes = _write(source, target, encoding, first, partial(change, shape))
     except av.FFmpegError as error:
         if isinstance(error, OSError):
             raise
-        raise Unusable(f"damaged or truncated, or not a video that can be written back: {cause(error)}") from error
+        raise NeedsConverting(
+            f"the video is damaged or truncated, or cannot be written back ({cause(error)})"
+        ) from error
+    if not shape.changed and not encoding.strip_metadata:
+        shutil.copyfile(source, target)
+        return []
+    return [*shape.notes, *notes]
 
 
-def _opened(path: Path) -> InputContainer:
-    # "file:" keeps a name with a colon from being read as a network address.
-    return av.open(f"file:{path}", metadata_errors="replace", container_options={"format_whitelist": "mov,matroska"})
-
-
-def _frames(
-    clip: InputContainer, video: VideoStream, output: OutputContainer, outputs: dict[int, Stream]
-) -> Iterator[VideoFrame]:
-    """Decode `video`, and copy the other streams' packets as they come."""
-    end = 0.0
-    for packet in clip.demux():
-        if packet.is_corrupt:
-            raise Unusable("damaged or truncated: part of a packet is missing")
-        if packet.pts is not None and packet.time_base:
-            end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
-        if packet.stream.index == video.index:
-            for frame in video.decode(packet):
-                if frame.is_corrupt:
-                    raise Unusable(f"damaged: the frame at {frame.time:.2f} s cannot be decoded")
-                yield frame
-        elif packet.size and packet.stream.index in outputs:
-            packet.stream = outputs[packet.stream.index]
-            output.mux(packet)
-    stated = (clip.duration or 0) / av.time_base
-    if end < stated - min(1.0, max(0.15, 0.02 * stated)):
-        raise Unusable(f"truncated: it ends at {end:.1f} s of {stated:.1f} s")
-
-
-def _encode(frames: Iterable[VideoFrame], encoder: VideoStream, output: OutputContainer) -> None:
-    durations: dict[int | None, int] = {}  # Encoders drop them, and the last frame's is the clip's end.
-
-    def mux(packets: Iterable[Packet]) -> None:
-        for packet in packets:
-            packet.duration = durations.pop(packet.pts, 0)
-            output.mux(packet)
-
-    for frame in frames:
-        frame.pict_type = PictureType.NONE
-        durations[frame.pts] = frame.duration
-        mux(encoder.encode(frame))
-    mux(encoder.encode(None))
+def _write(
+    source: Path,
+    target: Path,
+    encoding: Encoding,
+    first: VideoFrame,
+    change: Callable[[Iterator[VideoFrame]], Iterator[VideoFrame]],
+) -> list[str]:
+    with open_input(source) as clip:
+        video = main_video(clip)
+        video.thread_type = "AUTO"
+        with open_output(source, target, video) as output:
+            kind, tracks = output.format.name, Tracks(output, encoding.strip_metadata)
+            for stream in clip.streams:
+                if stream.index == video.index:
+                    encoder, notes = add_video(output, video, first, encoding)
+                    tracks.streams[stream.index] = encoder
+                else:
+                    tracks.add(stream)
+            tracks.copy_tags(clip)
+            kept = boxes.MetadataBoxes(source) if kind in QUICKTIME_FAMILY and not encoding.strip_metadata else None
+            if kept:
+                output.metadata.update(kept.placeholder())
+            sound_tags = {
+                tracks.streams[sound.index].index: sound.codec_context.codec_tag
+                for sound in clip.streams.audio
+                if sound.index in tracks.streams
+            }
+            output.start_encoding()
+            with closing(change(decode(clip, video, tracks.write))) as frames:  # type: ignore[type-var]
+                encode(frames, encoder, output)
+    if kind == "mp4":
+        boxes.restore_pcm_tags(target, sound_tags)
+    if kept:
+        kept.write(target)
+        notes += kept.notes
+    if kind == "avi" and not encoding.strip_metadata and avi_has_xmp(source):
+        notes.append("its XMP was dropped: drn cannot write that into AVI")
+    return [*notes, *tracks.notes]
 
 
 def _ahead(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

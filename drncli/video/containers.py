@@ -1,0 +1,70 @@
+"""Opening a clip, and a result in the same container."""
+
+import os
+from fractions import Fraction
+from pathlib import Path
+
+import av
+from av import VideoStream
+from av.container import InputContainer, OutputContainer
+
+from drncli.errors import cause
+from drncli.images.formats import transport_packet_size
+from drncli.images.photo import Unusable
+
+TICK = Fraction(1, 90000)
+QUICKTIME_FAMILY = ("mov", "mp4", "3gp")
+
+
+class NeedsConverting(Unusable):
+    """A refusal that FFmpeg's command line gets the user past, with these options."""
+
+    def __init__(self, reason: str, options: str = "") -> None:
+        super().__init__(f"{reason}. To convert it first: ffmpeg -i IN {options + ' ' if options else ''}OUT.mp4")
+
+
+class Damaged(Unusable):
+    def __init__(self, reason: str) -> None:
+        super().__init__(
+            f"the video is damaged or truncated: {reason}. Copy it again, or save what plays: ffmpeg -i IN OUT.mp4"
+        )
+
+
+def open_input(path: Path) -> InputContainer:
+    options = {"format_whitelist": "mov,matroska,avi,mpegts"}  # A playlist would open other files.
+    try:
+        # "file:" keeps a name with a colon from being read as a network address.
+        return av.open(f"file:{path}", metadata_errors="replace", container_options=options)
+    except av.FFmpegError as error:
+        if isinstance(error, OSError):
+            raise
+        raise NeedsConverting(
+            f"the video is damaged or truncated, or is not MP4, MOV, 3GP, MKV, WebM, AVI, MTS or TS ({cause(error)})"
+        ) from error
+
+
+def open_output(source: Path, target: Path, video: VideoStream) -> OutputContainer:
+    """A container of the kind that `source` is by content."""
+    with source.open("rb") as file:
+        head = file.read(1024)
+    kind, options = video.container.format.name, {}
+    if kind.startswith("matroska"):
+        kind = "webm" if b"webm" in head[:64] else "matroska"
+    elif kind == "mpegts":
+        options = {"mpegts_m2ts_mode": str(int(transport_packet_size(head) == 192)), "mpegts_copyts": "1"}
+    elif kind != "avi":
+        brand = head[8:12] if head[4:8] == b"ftyp" else b"qt  "
+        amr = any(s.codec_context and s.codec_context.name.startswith("amr") for s in video.container.streams.audio)
+        kind = "mov" if brand == b"qt  " else "3gp" if brand.startswith(b"3g") and amr else "mp4"
+        scale = str((video.time_base or TICK).denominator)
+        options = {"video_track_timescale": scale, "movie_timescale": scale, "movflags": "faststart", "strict": "-2"}
+    return av.open(f"file:{target}", "w", kind, container_options=options)
+
+
+def avi_has_xmp(path: Path) -> bool:
+    with path.open("rb") as file:
+        file.seek(12)
+        while len(chunk := file.read(8)) == 8 and chunk[:4] != b"_PMX":
+            size = int.from_bytes(chunk[4:], "little")
+            file.seek(4 if chunk[:4] == b"RIFF" else size + size % 2, os.SEEK_CUR)
+    return chunk[:4] == b"_PMX"
