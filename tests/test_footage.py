@@ -68,6 +68,10 @@ def test_avi_mts_and_ts_keep_their_container_and_sound(drn, hazy, name, settings
 
 def test_an_avi_with_reordered_frames_and_adpcm_stays_in_step(drn, hazy):
     write_clip("a.avi", [hazy] * 10, audio="adpcm_ima_wav", tick=FRAME)
+    # Older FFmpeg states 16,000 bytes a second, from which the muxer takes a clock too coarse for the packets.
+    data = Path("a.avi").read_bytes()
+    at = data.index(b"\x11\0\1\0" + (48000).to_bytes(4, "little")) + 8
+    Path("a.avi").write_bytes(data[:at] + (16000).to_bytes(4, "little") + data[at + 4 :])
     dehazed(drn, "a.avi")
     with av.open("out/a.avi") as clip:
         assert [packet.dts for packet in clip.demux(video=0) if packet.size] == list(range(10))
@@ -87,8 +91,9 @@ def test_an_avi_keeps_its_date_and_says_that_xmp_goes(drn, hazy):
         assert clip.metadata["date"].replace("/", "-") == "2020-01-02 03:04:05"
 
 
-def test_a_recording_that_starts_between_key_frames_is_dehazed(drn, hazy):
-    write_clip("whole.ts", [hazy] * 12, options={"g": "4", "bf": "0"})
+@pytest.mark.parametrize("codec", ["libx264", "libx265", "mpeg2video"])
+def test_a_recording_that_starts_between_key_frames_is_dehazed(drn, hazy, codec):
+    write_clip("whole.ts", [hazy] * 12, codec, options={"g": "4", "bf": "0"}, tick=FRAME)
     with av.open("whole.ts") as clip:
         start = list(clip.demux())[1].pos
     Path("a.ts").write_bytes(Path("whole.ts").read_bytes()[start + 50 :])

@@ -36,7 +36,6 @@ def decode(clip: InputContainer, video: VideoStream, other: Callable[[Packet], N
     # AVI times the packets, which come in decoding order, and the frames are shown in those same slots.
     avi, slots = clip.format.name == "avi", deque[int | None]()
     reordered = avi and video.has_b_frames
-    started = clip.format.name != "mpegts"  # A recording of a broadcast starts between key frames.
     end = 0.0
     for packet in clip.demux():
         if packet.is_corrupt:
@@ -45,7 +44,7 @@ def decode(clip: InputContainer, video: VideoStream, other: Callable[[Packet], N
             end = max(end, float((time + (packet.duration or 0)) * packet.time_base))
         if packet.stream.index != video.index:
             other(packet)
-        elif started := started or packet.is_keyframe:
+        else:
             if reordered:
                 slots.append(packet.dts)
             for frame in video.decode(packet):
