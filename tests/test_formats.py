@@ -78,12 +78,12 @@ def test_metadata_is_kept(drn, hazy, suffix):
 
 @pytest.mark.parametrize("orientation", range(1, 9))
 @pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "avif"])
-def test_results_are_upright_in_every_viewer(drn, hazy, orientation, suffix):
+def test_results_are_upright_in_every_viewer(drn, hazy, dehazer, orientation, suffix):
     save(f"a.{suffix}", hazy, exif=camera_exif(orientation).tobytes(), subsampling=0 if suffix == "jpg" else "4:2:0")
-    drn("dehaze", f"a.{suffix}", "-o", "out", "--strength", 0)
+    drn("dehaze", f"a.{suffix}", "-o", "out", "--quality", 100)
     with Image.open(f"a.{suffix}") as before, Image.open(f"out/a.{suffix}") as after:
         assert after.getexif().get(Base.Orientation, 1) == 1
-        assert psnr(np.asarray(after), np.asarray(ImageOps.exif_transpose(before))) > 35
+        assert psnr(np.asarray(after), dehazer(np.asarray(ImageOps.exif_transpose(before)))) > 35
 
 
 def write_heic(path, pixels):
@@ -131,7 +131,7 @@ def independently(path):
 @pytest.mark.parametrize("name", LOSSLESS)
 def test_lossless_files_keep_depth_and_alpha_and_at_strength_0_every_pixel(drn, hazy, name):
     LOSSLESS[name](source := Path(name), hazy)
-    drn("dehaze", name, "-o", "same", "--strength", 0)
+    drn("dehaze", name, "-o", "same", "--strength", 0, "--strip-metadata")  # Else it would be copied.
     drn("dehaze", name, "-o", "out")
     stored = independently(source)
     np.testing.assert_array_equal(independently("same" / source), stored, strict=True)
@@ -176,7 +176,9 @@ def test_no_stale_thumbnail_or_gain_map(drn, hazy):
         xmp=xmp,
         exif=b"Exif\0\0" + first + second + small,
     )
-    assert "Note" not in drn("dehaze", "a.jpg", "-o", "out").err
+    assert re.findall("Note: (.*)", drn("dehaze", "a.jpg", "-o", "out").err) == [
+        "a.jpg: the result lacks its HDR gain map."
+    ]
     result = Path("out/a.jpg").read_bytes()
     assert result.count(b"\xff\xd8\xff") == 1
     assert b"hdrgm" not in result
@@ -223,7 +225,7 @@ def test_an_image_past_the_limit_is_refused_from_its_header(drn, hazy):
     assert drn("dehaze", "a.png", "b.jpg", "-o", "out", status=1).err.count("past the limit of 300 megapixels") == 2
 
 
-def write_dng(path, pixels):
+def write_dng(path, pixels, *more_tags):
     """An RGGB mosaic behind a small preview, as cameras write it."""
     mosaic = (icc.srgb_to_linear(pixels / 255) * 65535).astype(np.uint16)
     rows, columns = np.indices(pixels.shape[:2])
@@ -233,6 +235,7 @@ def write_dng(path, pixels):
         (50721, "2i", 9, identity),
         (50728, "2I", 3, (1,) * 6),
         (271, "s", 0, "Maker"),
+        *more_tags,
     ]
     with tifffile.TiffWriter(path) as file:
         file.write(pixels[::8, ::8], subfiletype=1, subifds=1, extratags=tags, metadata=None)
@@ -329,7 +332,7 @@ def test_face_regions_stay_on_their_faces(drn, orientation):
     face = np.zeros((100, 200), np.uint8)
     face[20:60, 20:80] = 255
     save("a.jpg", face, exif=camera_exif(orientation).tobytes(), xmp=FACES, quality=100)
-    drn("dehaze", "a.jpg", "-o", "out", "--strength", 0)
+    drn("dehaze", "a.jpg", "-o", "out", "--strength", 0, "--quality", 100)
     with Image.open("out/a.jpg") as result:
         packet, size = result.info["xmp"].decode(), np.array(result.size)
         box = np.array(cv2.boundingRect((np.asarray(result) > 127).view(np.uint8))).reshape(2, 2) / size

@@ -5,8 +5,9 @@ import pytest
 import tifffile
 from scenes import save
 
+from drncli.images.formats import Format
 from drncli.images.reading import read_photo
-from drncli.images.writing import write_photo
+from drncli.images.writing import Encoding, write_photo
 
 INSIDE = np.tri(120, 160, 30, bool)
 
@@ -93,3 +94,10 @@ AREA = SPHERE + 'p:FullPanoWidthPixels="{}" p:CroppedAreaImageWidthPixels="{}" p
 def test_only_a_full_panorama_wraps(tmp_path, hazy, properties, height, wraps):
     packet = f'<rdf:Description xmlns:p="http://ns.google.com/photos/1.0/panorama/" {properties}</rdf:Description>'
     assert read_photo(save(tmp_path / "a.jpg", hazy[:height], xmp=packet.encode())).wraps is wraps
+
+
+@pytest.mark.parametrize("encoding", [Encoding(strip_metadata=True), Encoding(Format.PNG)])
+def test_a_collar_outlives_its_no_data_tag(tmp_path, hazy, encoding):
+    write_nodata(tmp_path / "a.tif", hazy, 0)
+    write_photo(read_photo(tmp_path / "a.tif"), tmp_path / "b", encoding)
+    np.testing.assert_array_equal(read_photo(tmp_path / "b").valid(), INSIDE)

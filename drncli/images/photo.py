@@ -1,6 +1,7 @@
 """A decoded image with everything that its file said about it."""
 
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,11 @@ import numpy as np
 from drncli.errors import DrnError
 from drncli.images import panorama
 from drncli.images.formats import Format
+from drncli.images.photoshop import Resources
 
 MAX_PIXELS, MAX_SIDE = 300_000_000, 65_535
+C2PA = "Content Credentials (C2PA), which sign the old pixels"
+CLIP, GAIN_MAP, THERMAL = "motion clip", "HDR gain map", "thermal data"
 
 
 class Unusable(DrnError):
@@ -23,7 +27,10 @@ class Metadata:
     extended_xmp: bytes | None = None  # what did not fit a JPEG's one XMP segment
     iptc: bytes | None = None
     comment: bytes | None = None
-    png_text: tuple[tuple[bytes, bytes], ...] = ()
+    photoshop: Resources = ()
+    thermal: bytes | None = None  # a thermal camera's readings, as whole JPEG segments
+    jpeg_segments: bytes | None = None  # other makers' segments, whole
+    png_chunks: tuple[tuple[bytes, bytes], ...] = ()  # text, and others that are marked safe to copy
     geotiff: tuple[tuple[int, int, int, Any], ...] = ()  # tags as code, type, count and value
     dpi: tuple[float, float] | None = None
     icc: bytes | None = None
@@ -46,9 +53,10 @@ class Storage:
     lossless: bool = False
     subsampling: int = 0  # 0, 1 and 2 are 4:4:4, 4:2:2 and 4:2:0
     progressive: bool = False
-    bits: int | None = None  # 10 or 12, where 16-bit pixels were widened from those
+    bits: int | None = None  # the stored depth, where 16-bit pixels were widened from it
     compression: int = 8  # a TIFF code; this is deflate
     planar: bool = False
+    bands: bool = False  # whether a TIFF calls its red, green and blue a grey band and two extras
     extra_sample: int = 2  # what a TIFF calls the alpha: 0 a saved selection, 1 premultiplied, 2 straight
     nodata: tuple[int, ...] | None = None  # what a TIFF stores in each channel where the mask is False
     mask_page: bool = False  # whether a TIFF stores the mask as an image
@@ -65,6 +73,8 @@ class Photo:
     notes: tuple[str, ...] = ()  # what the file holds that a result will not
     coded: bytes | None = None  # these very pixels as JPEG data, so that they need not be compressed twice
     mask: np.ndarray | None = None  # H×W bool, False where a TIFF's mask or no-data value says there is no picture
+    # The file that holds just this photo. `replace` does not pass it on, so no changed photo can claim one.
+    source: Path | None = field(default=None, init=False)
 
     def valid(self) -> np.ndarray | None:
         """H×W bool, False where a pixel is fully transparent, no-data or masked. None if there is no such pixel."""
@@ -79,7 +89,16 @@ class Photo:
         return panorama.wraps(self.metadata.xmp, self.pixels.shape[1], self.pixels.shape[0])
 
     def with_pixels(self, pixels: np.ndarray) -> "Photo":
-        return self if pixels is self.pixels else replace(self, pixels=pixels, coded=None)
+        same = pixels is self.pixels or (
+            (pixels.shape, pixels.dtype) == (self.pixels.shape, self.pixels.dtype)
+            and all(map(np.array_equal, pixels, self.pixels))
+        )
+        return self if same else replace(self, pixels=pixels, coded=None)
+
+    def stored_in(self, source: Path) -> "Photo":
+        photo = replace(self)
+        object.__setattr__(photo, "source", source)
+        return photo
 
     def interleaved(self) -> np.ndarray:
         """Colour and alpha in one array, H×W for plain grey."""
@@ -88,6 +107,16 @@ class Photo:
 
     def in_8_bits(self) -> "Photo":
         return replace(self, pixels=to_8_bits(self.pixels), alpha=None if self.alpha is None else to_8_bits(self.alpha))
+
+
+def lacks(*things: str) -> tuple[str, ...]:
+    """A note for each thing that a file holds and its result does not."""
+    return tuple(f"the result lacks its {thing}" for thing in dict.fromkeys(things))
+
+
+def chunk_name(kind: bytes) -> str:
+    """A PNG or WebP chunk, for a note."""
+    return C2PA if kind in (b"caBX", b"C2PA") else f"chunk {kind.decode('latin-1')!a}"
 
 
 def split_alpha(array: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:

@@ -9,10 +9,10 @@ import numpy as np
 from PIL import Image
 
 from drncli.errors import DrnError, cause
-from drncli.images import exif, icc, xmp
+from drncli.images import exif, icc, photoshop, xmp
 from drncli.images.codecs import pillow
 from drncli.images.formats import Format, sniff
-from drncli.images.photo import Photo
+from drncli.images.photo import THERMAL, Photo, lacks
 
 
 def read_photo(path: Path) -> Photo:
@@ -22,7 +22,7 @@ def read_photo(path: Path) -> Photo:
         foreign = "not an image that drn reads (JPEG, PNG, TIFF, WebP, AVIF, BMP, HEIC or camera raw)"
         raise DrnError(f"{path}: {'the file is empty' if path.is_file() and not path.stat().st_size else foreign}")
     try:
-        return _settled(import_module(f"drncli.images.codecs.{kind}").read(path))
+        return _settled(import_module(f"drncli.images.codecs.{kind}").read(path)).stored_in(path)
     except DrnError as error:
         raise DrnError(f"{path}: {error}") from error
     except MemoryError as error:
@@ -38,6 +38,14 @@ def from_pillow(image: Image.Image) -> Photo:
 def _settled(photo: Photo) -> Photo:
     metadata = photo.metadata
     turn = orientation(metadata.exif, metadata.xmp)
+    if turn != 1 and metadata.geotiff:  # Map coordinates refer to the stored rows, so the tag stays to turn them.
+        return photo
+    lost = [name for packet in (metadata.xmp, metadata.extended_xmp) for name in xmp.attachments(packet)]
+    if 2 <= turn <= 8:
+        lost += ["Photoshop paths" for code, _ in metadata.photoshop if code in photoshop.PATHS]
+        lost += [THERMAL] if metadata.thermal else []
+        resources = tuple(each for each in metadata.photoshop if each[0] not in photoshop.GEOMETRY)
+        metadata = replace(metadata, photoshop=resources, thermal=None)
     pixels = upright(photo.pixels, turn)
     height, width, channels = pixels.shape
     implied = metadata.implied_icc
@@ -54,7 +62,8 @@ def _settled(photo: Photo) -> Photo:
     alpha = None if photo.alpha is None else upright(photo.alpha, turn)
     mask = None if photo.mask is None else upright(photo.mask.view(np.uint8), turn).view(bool)
     coded = photo.coded if turn == 1 else None
-    return replace(photo, pixels=pixels, alpha=alpha, mask=mask, metadata=metadata, coded=coded)
+    notes = photo.notes + lacks(*lost)
+    return replace(photo, pixels=pixels, alpha=alpha, mask=mask, metadata=metadata, notes=notes, coded=coded)
 
 
 def orientation(exif_block: bytes | None, xmp_packet: bytes | None) -> int:

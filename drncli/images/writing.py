@@ -1,16 +1,18 @@
 """From a `Photo` to a file, in its own format or another."""
 
+import io
+import shutil
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 
-import numpy as np
-
 from drncli.errors import DrnError, cause
 from drncli.files.atomic import atomic_path
-from drncli.images import icc, xmp
+from drncli.images.conversion import converted
 from drncli.images.formats import Format
-from drncli.images.photo import Photo, Storage, Unusable
+from drncli.images.photo import Photo, Unusable
+
+_LOSSY = (Format.JPEG, Format.WEBP, Format.AVIF, Format.HEIC)
 
 
 @dataclass(frozen=True)
@@ -22,42 +24,41 @@ class Encoding:
     strip_metadata: bool = False
 
 
-def write_photo(photo: Photo, target: Path, encoding: Encoding | None = None) -> None:
+class _CheckedFile(io.BufferedRandom):
+    """A file that hides its descriptor. Pillow and NumPy would write to that, and miss a short write on a full disk."""
+
+    def fileno(self) -> int:
+        raise io.UnsupportedOperation("fileno")
+
+
+def write_photo(photo: Photo, target: Path, encoding: Encoding | None = None) -> tuple[str, ...]:
     with atomic_path(target) as partial:
         try:
-            encode(photo, partial, encoding or Encoding())
+            return encode(photo, partial, encoding or Encoding())
         except Unusable as error:
             raise DrnError(f"{target}: {error}") from error
 
 
-def encode(photo: Photo, path: Path, encoding: Encoding) -> None:
-    """Write straight to `path`: the caller makes that atomic."""
+def encode(photo: Photo, path: Path, encoding: Encoding) -> tuple[str, ...]:
+    """Write straight to `path`, which the caller makes atomic, and return notes on what the result lacks.
+
+    Where neither the photo nor the way to store it has changed, its file is copied.
+    """
     kind = encoding.format or (Format.TIFF if photo.format is Format.RAW else photo.format)
-    if kind is not photo.format:
-        photo = _converted(photo, kind)
+    new_quality = encoding.quality if kind in _LOSSY and not (kind is photo.format and photo.storage.lossless) else None
+    if photo.source and kind is photo.format and new_quality is None and not encoding.strip_metadata:
+        shutil.copyfile(photo.source, path)
+        return ()
     if encoding.strip_metadata:
-        photo = replace(photo, metadata=photo.metadata.stripped(), storage=replace(photo.storage, png_colour=()))
-    if encoding.quality is not None:
-        photo = replace(photo, coded=None, storage=replace(photo.storage, quality=encoding.quality))
+        # A mask takes over from the no-data value, whose tag goes with the rest.
+        storage = replace(photo.storage, png_colour=(), nodata=None, mask_page=photo.mask is not None)
+        photo = replace(photo, metadata=photo.metadata.stripped(), storage=storage)
+    if kind is not photo.format:
+        photo = converted(photo, kind)
+    if new_quality is not None:
+        photo = replace(photo, coded=None, storage=replace(photo.storage, quality=new_quality))
     try:
-        import_module(f"drncli.images.codecs.{kind}").write(photo, path)
+        with _CheckedFile(io.FileIO(path, "w+")) as file:
+            return photo.notes + (import_module(f"drncli.images.codecs.{kind}").write(photo, file) or ())
     except (ValueError, RuntimeError, OverflowError, TypeError) as error:
         raise Unusable(f"cannot be written as {kind.name}: {cause(error)}") from error
-
-
-def _converted(photo: Photo, kind: Format) -> Photo:
-    metadata = replace(photo.metadata, icc=photo.metadata.profile, extended_xmp=None)
-    if metadata.xmp and photo.metadata.extended_xmp:
-        metadata = replace(metadata, xmp=xmp.merged(metadata.xmp, photo.metadata.extended_xmp))
-    pixels, channels = photo.pixels, photo.pixels.shape[2]
-    profile = metadata.icc if metadata.icc and icc.channels_of(metadata.icc) == channels else None
-    no_cmyk = channels == 4 and kind not in (Format.JPEG, Format.TIFF)
-    if no_cmyk or (channels == 1 and profile and kind is Format.WEBP):
-        from drncli.images.lcms import to_srgb
-
-        white = np.float32(np.iinfo(pixels.dtype).max)
-        strips = [to_srgb(pixels[top : top + 512] / white, profile) for top in range(0, len(pixels), 512)]
-        pixels = np.vstack([(strip * white + 0.5).astype(pixels.dtype) for strip in strips])
-        metadata = replace(metadata, icc=None, implied_icc=None)
-    storage = Storage(quality=max(Storage.quality, photo.storage.quality))
-    return Photo(pixels, kind, photo.alpha if photo.storage.extra_sample else None, metadata, storage)

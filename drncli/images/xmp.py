@@ -15,6 +15,11 @@ _STALE_NAMESPACES = (
     "http://ns.google.com/photos/dd/1.0/",
     "http://ns.adobe.com/xap/1.0/g/img/",
 )
+_ATTACHMENTS = {
+    b"http://ns.google.com/photos/1.0/image/": "second image",
+    b"http://ns.google.com/photos/dd/1.0/": "depth map",
+}
+CAMERA_RAW = "http://ns.adobe.com/camera-raw-settings/"
 _STALE_NAMES = ("Thumbnails", "MotionPhoto", "MicroVideo", "HasExtendedXMP")
 _ORIENTATION = re.compile(rb"""(tiff:Orientation\s*(?:=\s*["']|>)\s*)([1-8])""")
 _RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
@@ -26,10 +31,19 @@ def orientation(xmp: bytes | None) -> int | None:
     return int(match[2]) if match else None
 
 
-def refreshed(xmp: bytes, turn: int) -> bytes | None:
-    """`xmp` for pixels made upright by `turn`, without thumbnails, gain maps or attached media. Else byte for byte."""
+def attachments(xmp: bytes | None) -> list[str]:
+    """The names of the pictures, other than thumbnails and gain maps, that `refreshed` removes."""
+    return [name for namespace, name in _ATTACHMENTS.items() if namespace in (xmp or b"")]
+
+
+def refreshed(xmp: bytes, turn: int, without: tuple[str, ...] = ()) -> bytes | None:
+    """`xmp` for pixels made upright by `turn`, without thumbnails, gain maps or attached media. Else byte for byte.
+
+    `without` names further namespaces to remove.
+    """
+    namespaces = _STALE_NAMESPACES + without
     xmp = _ORIENTATION.sub(rb"\g<1>1", xmp)
-    stale = any(word.encode() in xmp for word in _STALE_NAMESPACES + _STALE_NAMES)
+    stale = any(word.encode() in xmp for word in namespaces + _STALE_NAMES)
     turning = turn != 1 and any(word.encode() in xmp for word in regions.NAMESPACES)
     if not (stale or turning):
         return xmp
@@ -40,17 +54,17 @@ def refreshed(xmp: bytes, turn: int) -> bytes | None:
     if turning:
         regions.turn_regions(document, turn)
     for element in document.getElementsByTagName("*"):
-        if _is_stale(element.namespaceURI, element.localName) and element.parentNode:
+        if _is_stale(element.namespaceURI, element.localName, namespaces) and element.parentNode:
             element.parentNode.removeChild(element)
         for attribute in list(element.attributes.values()):
             declared = attribute.value if attribute.prefix == "xmlns" else attribute.namespaceURI
-            if _is_stale(declared, attribute.localName):
+            if _is_stale(declared, attribute.localName, namespaces):
                 element.removeAttribute(attribute.name)
     return b"".join(node.toxml().encode() for node in document.childNodes)
 
 
-def _is_stale(namespace: str | None, name: str | None) -> bool:
-    return (namespace or "").startswith(_STALE_NAMESPACES) or (name or "").startswith(_STALE_NAMES)
+def _is_stale(namespace: str | None, name: str | None, namespaces: tuple[str, ...]) -> bool:
+    return (namespace or "").startswith(namespaces) or (name or "").startswith(_STALE_NAMES)
 
 
 def pointing_to_extension(xmp: bytes, digest: bytes) -> bytes:

@@ -1,4 +1,4 @@
-"""One module a format, each with `read` and, where the format can be written, `write`."""
+"""One module a format, each with `read` and, where the format can be written, `write`, which may return notes."""
 
 import logging
 

@@ -1,18 +1,20 @@
-"""AVIF. Pillow holds 8 bits, so deeper files are decoded by imagecodecs and encoded by OpenCV."""
+"""AVIF. Pillow holds 8 bits, so deeper files are decoded and encoded by imagecodecs."""
 
+import io
 import re
 from dataclasses import replace
 from pathlib import Path
+from typing import BinaryIO
 
-import cv2
 import imagecodecs
 import numpy as np
+from PIL import Image
 from PIL.AvifImagePlugin import AvifImageFile
 
 from drncli.images import icc
-from drncli.images.codecs import pillow
+from drncli.images.codecs import heif, pillow
 from drncli.images.formats import Format
-from drncli.images.photo import Photo, Storage, Unusable, check_single, check_size, rescaled, split_alpha
+from drncli.images.photo import Photo, Storage, check_single, check_size, rescaled, split_alpha
 
 _QUALITY, _SPEED = 90, 8
 _IDENTITY_MATRIX = b"\0\0"  # RGB stored as it is, which is what lossless encoders do
@@ -37,36 +39,20 @@ def read(path: Path) -> Photo:
         bits = 12 if boxes[boxes.index(b"av1C") + 6] & 0x20 else 10
         pixels, alpha = rescaled(pixels, bits, 16), None if alpha is None else rescaled(alpha, bits, 16)
     lossless = bool(codes and codes[3] == _IDENTITY_MATRIX)
-    return Photo(pixels, Format.AVIF, alpha, metadata, Storage(_QUALITY, lossless, bits=bits))
+    return Photo(pixels, Format.AVIF, alpha, metadata, Storage(_QUALITY, lossless, bits=bits), heif.notes(data))
 
 
-def write(photo: Photo, path: Path) -> None:
-    storage, metadata = photo.storage, photo.metadata
-    if photo.pixels.dtype == np.uint8 and not storage.lossless:
-        options = pillow.save_options(metadata)
-        pillow.to_pillow(photo).save(
-            path, "AVIF", quality=storage.quality, speed=_SPEED, subsampling="4:4:4", **options
-        )
-        return
-    bits = 8 if photo.pixels.dtype == np.uint8 else storage.bits or 10
-    colour = photo.pixels.repeat(3, 2) if photo.pixels.shape[2] == 1 and photo.alpha is not None else photo.pixels
-    samples = replace(photo, pixels=colour[..., ::-1]).interleaved()
-    blocks = {
-        cv2.IMAGE_METADATA_EXIF: metadata.exif,
-        cv2.IMAGE_METADATA_XMP: metadata.xmp,
-        cv2.IMAGE_METADATA_ICCP: metadata.icc,
-    }
-    quality = 100 if storage.lossless else storage.quality  # OpenCV is lossless at 100.
-    try:
-        done, encoded = cv2.imencodeWithMetadata(
-            ".avif",
-            samples if bits == 8 else rescaled(samples, 16, bits),
-            [kind for kind, block in blocks.items() if block],
-            [np.frombuffer(block, np.uint8) for block in blocks.values() if block],
-            [cv2.IMWRITE_AVIF_DEPTH, bits, cv2.IMWRITE_AVIF_QUALITY, quality, cv2.IMWRITE_AVIF_SPEED, _SPEED],
-        )
-    except cv2.error:
-        done = False
-    if not done:
-        raise Unusable("this build of OpenCV cannot write deep or lossless AVIF: pick --format png or tiff")
-    path.write_bytes(encoded.tobytes())
+def write(photo: Photo, file: BinaryIO) -> None:
+    storage, samples = photo.storage, photo.interleaved()
+    grey_alpha = samples.shape[2:] == (2,)  # Pillow would make it RGBA.
+    if samples.dtype == np.uint8 and not storage.lossless and not grey_alpha:
+        buffer = io.BytesIO()
+        Image.fromarray(samples).save(buffer, "AVIF", quality=storage.quality, speed=_SPEED, subsampling="4:4:4")
+        encoded = buffer.getvalue()
+    else:
+        bits = 8 if samples.dtype == np.uint8 else storage.bits or 10
+        samples = samples if bits == 8 else rescaled(samples, 16, bits)
+        quality = 100 if storage.lossless else storage.quality  # 100 is lossless.
+        encoded = bytes(imagecodecs.avif_encode(samples, quality, speed=_SPEED, bitspersample=bits))
+    # imagecodecs takes no metadata, and Pillow would rewrite the EXIF.
+    file.write(heif.with_metadata(encoded, photo.metadata))

@@ -3,6 +3,7 @@
 import struct
 from dataclasses import replace
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from PIL.BmpImagePlugin import BmpImageFile
@@ -26,11 +27,11 @@ def read(path: Path) -> Photo:
         return replace(photo, metadata=replace(photo.metadata, icc=file.read(size)))
 
 
-def write(photo: Photo, path: Path) -> None:
+def write(photo: Photo, file: BinaryIO) -> None:
     photo = photo.in_8_bits()
     dpi, profile = photo.metadata.dpi or (0, 0), photo.metadata.icc or b""
     if photo.alpha is None and not profile:
-        pillow.to_pillow(photo).save(path, "BMP", dpi=dpi)
+        pillow.to_pillow(photo).save(file, "BMP", dpi=dpi)
         return
     height, width = photo.pixels.shape[:2]
     rows = np.full((height, width, 4), 255, np.uint8)
@@ -43,5 +44,4 @@ def write(photo: Photo, path: Path) -> None:
     header += struct.pack("<IiiHHII", _V5_HEADER, width, height, 1, 32, 3, rows.nbytes)
     header += struct.pack("<2i8x4I4s48x", *(round(d / 0.0254) for d in dpi), *masks, b"DEBM" if profile else b"BGRs")
     header += struct.pack("<3I4x", 4, _V5_HEADER + rows.nbytes if profile else 0, len(profile))
-    with path.open("wb") as file:
-        file.writelines([header, rows.tobytes(), profile])
+    file.writelines([header, rows.tobytes(), profile])

@@ -2,14 +2,15 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
 from drncli.errors import MissingExtraError
 from drncli.images import exif, icc, xmp
-from drncli.images.codecs import pillow
+from drncli.images.codecs import heif, pillow
 from drncli.images.formats import Format
-from drncli.images.photo import Photo, Storage, check_single, check_size, rescaled, split_alpha
+from drncli.images.photo import Photo, Storage, check_size, lacks, rescaled, split_alpha
 
 try:
     import pillow_heif
@@ -21,9 +22,9 @@ _QUALITY = 75
 
 
 def read(path: Path) -> Photo:
-    file = pillow_heif.open_heif(path, convert_hdr_to_8bit=False, hdr_to_16bit=False)
+    data = path.read_bytes()
+    file = pillow_heif.open_heif(data, convert_hdr_to_8bit=False, hdr_to_16bit=False)
     check_size(*file.size)
-    check_single(len(file), "frames")
     codes = file.info.get("nclx_profile") or {}
     grey = file.mode.startswith(("L", "I"))
     implied = icc.from_cicp(codes.get("color_primaries", 1), codes.get("transfer_characteristics", 13), grey)
@@ -37,10 +38,16 @@ def read(path: Path) -> Photo:
         icc=metadata.icc or implied,
     )
     lossless = codes.get("matrix_coefficients") == 0
-    return Photo(pixels, Format.HEIC, alpha, metadata, Storage(_QUALITY, lossless, bits=bits if bits > 8 else None))
+    notes = heif.notes(data)
+    if any(block["type"] == "iptc" for block in file.info.get("metadata", ())):
+        notes += lacks("IPTC")
+    if len(file) > 1:
+        notes += (f"only the primary one of its {len(file)} images is in the result",)
+    storage = Storage(_QUALITY, lossless, bits=bits if bits > 8 else None)
+    return Photo(pixels, Format.HEIC, alpha, metadata, storage, notes)
 
 
-def write(photo: Photo, path: Path) -> None:
+def write(photo: Photo, file: BinaryIO) -> None:
     samples, storage = photo.interleaved(), photo.storage
     mode = ("L" if photo.pixels.shape[2] == 1 else "RGB") + ("" if photo.alpha is None else "A")
     if samples.dtype == np.uint16:
@@ -50,7 +57,4 @@ def write(photo: Photo, path: Path) -> None:
     options |= (
         {"quality": -1, "chroma": 444, "matrix_coefficients": 0} if storage.lossless else {"quality": storage.quality}
     )
-    with path.open("wb") as file:
-        pillow_heif.encode(
-            mode, samples.shape[1::-1], samples.tobytes(), file, enc_params={"preset": "fast"}, **options
-        )
+    pillow_heif.encode(mode, samples.shape[1::-1], samples.tobytes(), file, enc_params={"preset": "fast"}, **options)

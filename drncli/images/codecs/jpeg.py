@@ -1,29 +1,24 @@
 """JPEG, MPO and Ultra HDR. The result is always one plain JPEG."""
 
-import hashlib
 import io
 import re
-import struct
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import simplejpeg
 from PIL import Image
 from PIL.JpegImagePlugin import JpegImageFile, get_sampling
 
-from drncli.images import xmp
-from drncli.images.codecs import pillow
+from drncli.images.codecs import jpeg_metadata, pillow
 from drncli.images.formats import Format
-from drncli.images.photo import Photo, Storage, Unusable, check_single, check_size
+from drncli.images.photo import Metadata, Photo, Storage, Unusable, check_size
 
 # Dehazing stretches contrast, so even a coarse input is written finely enough not to add blocks.
 _LEAST_QUALITY = 90
-_EXTENSION = b"http://ns.adobe.com/xmp/extension/\0"
-_IPTC = 0x0404
 _LOST_DATA = re.compile("premature end|bad (huffman|arithmetic)|instead of RST", re.IGNORECASE)
-_SEGMENT = 65400
+_END = b"\xff\xd9"
 _MARKER, _START_OF_SCAN = re.compile(rb"\xff[\xc0-\xcf\xda-\xfe]"), 0xDA
 
 
@@ -34,18 +29,12 @@ def read(path: Path) -> Photo:
         scan = file.tell()
         file.seek(0)
         data = file.read()
-    if (end := data.find(b"\xff\xd9", scan)) < 0:
-        raise Unusable("truncated JPEG: the data ends before the image does")
-    notes = _notes(header, data, end)
+    if data.find(_END, scan) < 0:
+        data = _ended(data, header)
+    end = data.index(_END, scan) + 2
+    metadata, notes = jpeg_metadata.read(header)
+    notes += jpeg_metadata.trailer_notes(header, data, end)
     pixels = _decoded(data, header.mode)
-    comments = [content for marker, content in header.applist if marker == "COM"]
-    parts = [content[len(_EXTENSION) + 36 :] for _, content in header.applist if content.startswith(_EXTENSION)]
-    metadata = replace(
-        pillow.metadata_of(header.info),
-        extended_xmp=b"".join(part[4:] for part in sorted(parts)) or None,
-        iptc=header.info.get("photoshop", {}).get(_IPTC),
-        comment=b"\n".join(comments) or None,
-    )
     coarseness = sum(header.quantization[min(header.quantization)])
     storage = Storage(
         quality=next((q for q in range(_LEAST_QUALITY, 100) if _coarseness(q) <= coarseness), 100),
@@ -54,8 +43,33 @@ def read(path: Path) -> Photo:
     )
     # Only YCbCr or grey means the same under the JFIF header that `write` gives it.
     plain = header.mode != "CMYK" and header.info.get("adobe_transform") != 0 and header.layer[0][0] == 1
-    coded = b"".join(_parts(data[: end + 2])[1]) if plain else None
+    coded = b"".join(_parts(data[:end])[1]) if plain else None
     return Photo(pixels, Format.JPEG, None, metadata, storage, notes, coded)
+
+
+def _ended(data: bytes, header: JpegImageFile) -> bytes:
+    """`data` with the end marker that some cameras omit, if every pixel is there."""
+    data = data[: len(data.rstrip(b"\0")) + 2] + _END  # The zeros of an unfinished download would decode as pixels.
+    whole = _scans_are_complete(_parts(data)[1], header.layers)
+    try:
+        simplejpeg.decode_jpeg(data, "CMYK" if header.mode == "CMYK" else "GRAY", strict=True)
+    except ValueError as error:
+        whole &= "extraneous bytes before marker 0xd9" in str(error)
+    if not whole:
+        raise Unusable("truncated JPEG: the data ends before the image does")
+    return data
+
+
+def _scans_are_complete(coding: list[bytes], components: int) -> bool:
+    """Whether they reach the last bit of every coefficient. A decoder does not miss a whole scan."""
+    if not any(segment[1] in (0xC0, 0xC1, 0xC2) for segment in coding[:-1]):
+        return False  # Nor does it notice where arithmetic coding is cut.
+    done: set[tuple[int, int]] = set()
+    for scan in re.finditer(rb"\xff\xda\0.(?:\x01(.{5})|\x02(.{7})|\x03(.{9})|\x04(.{11}))", coding[-1], re.DOTALL):
+        *selectors, first, last, approximation = scan[scan.lastindex or 0]
+        if not approximation & 0x0F:
+            done.update((component, index) for component in selectors[::2] for index in range(first, last + 1))
+    return len(done) == 64 * components
 
 
 def _decoded(data: bytes, mode: str) -> np.ndarray:
@@ -82,20 +96,6 @@ def _parts(data: bytes) -> tuple[list[bytes], list[bytes]]:
     return metadata, [*coding, data[at:]]
 
 
-def _notes(header: JpegImageFile, data: bytes, end: int) -> tuple[str, ...]:
-    """Refuse a stereo or panorama MPO, and name other extras unless they are previews or a gain map."""
-    entries = (header._getmp() or {}).get(0xB002, [])
-    kinds = [entry["Attribute"]["MPType"] for entry in entries[1:]]
-    if any(kind.startswith("Multi-Frame") for kind in kinds):
-        check_single(len(entries), "frames")
-    others = sum(not kind.startswith("Large Thumbnail") for kind in kinds)
-    others -= any(mark in data for mark in (b"hdr-gain-map", b"HDRGainMap", b"iso:ts:21496")) if others else 0
-    notes = [f"only the main one of its {len(entries)} frames is in the result"] if others else []
-    if data.find(b"ftyp", end) >= 0 and any(mark in data for mark in (b"MotionPhoto", b"MicroVideo")):
-        notes.append("the video frames of this motion photo are not in the result")
-    return tuple(notes)
-
-
 @cache
 def _coarseness(quality: int) -> int:
     """The sum of libjpeg's luminance table at this quality."""
@@ -105,36 +105,20 @@ def _coarseness(quality: int) -> int:
     return sum(JpegImageFile(buffer).quantization[0])
 
 
-def write(photo: Photo, path: Path) -> None:
+def write(photo: Photo, file: BinaryIO) -> None:
     photo = photo.in_8_bits()
     if photo.alpha is not None and photo.alpha.min() < 255:
         raise Unusable("it has transparency, which JPEG cannot hold: pick PNG, TIFF, WebP or AVIF")
-    metadata, storage, extra = photo.metadata, photo.storage, b""
-    if metadata.iptc:
-        resource = struct.pack(">4sHHI", b"8BIM", _IPTC, 0, len(metadata.iptc)) + metadata.iptc
-        extra += _segment(0xED, b"Photoshop 3.0\0" + resource + bytes(len(resource) % 2))
-    if metadata.xmp and len(metadata.xmp) > _SEGMENT and not metadata.extended_xmp:
-        metadata = replace(metadata, xmp=xmp.EMPTY, extended_xmp=metadata.xmp)
-    if metadata.xmp and (extension := metadata.extended_xmp):
-        digest = hashlib.md5(extension, usedforsecurity=False).hexdigest().upper().encode()
-        metadata = replace(metadata, xmp=xmp.pointing_to_extension(metadata.xmp, digest))
-        for start in range(0, len(extension), _SEGMENT):
-            place = struct.pack(">II", len(extension), start)
-            extra += _segment(0xE1, _EXTENSION + digest + place + extension[start : start + _SEGMENT])
-    pixels = photo.pixels[:1, :1] if photo.coded else photo.pixels  # Then Pillow writes only the metadata.
+    metadata, storage, buffer = photo.metadata, photo.storage, io.BytesIO()
+    pixels = photo.pixels[:1, :1] if photo.coded else photo.pixels  # Then only Pillow's headers are used.
     pillow.to_pillow(Photo(pixels, Format.JPEG)).save(
-        path,
+        buffer,
         "JPEG",
         quality=storage.quality,
         subsampling=storage.subsampling,
         progressive=storage.progressive,
-        comment=metadata.comment,
-        extra=extra,
-        **pillow.save_options(metadata),
+        **pillow.save_options(Metadata(dpi=metadata.dpi, icc=metadata.icc)),
     )
-    if photo.coded:
-        path.write_bytes(b"".join([b"\xff\xd8", *_parts(path.read_bytes())[0], photo.coded]))
-
-
-def _segment(marker: int, content: bytes) -> bytes:
-    return bytes([0xFF, marker]) + (len(content) + 2).to_bytes(2) + content
+    (first, *others), coding = _parts(buffer.getvalue())  # JFIF's or Adobe's header, and then the profile
+    file.writelines([b"\xff\xd8", first, jpeg_metadata.segments(metadata), *others])
+    file.writelines([photo.coded] if photo.coded else coding)

@@ -4,16 +4,32 @@ import struct
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 import imagecodecs
 
-from drncli.images import exif, icc
+from drncli.images import exif, icc, photoshop
 from drncli.images.formats import Format
-from drncli.images.photo import Metadata, Photo, Storage, Unusable, check_single, check_size, split_alpha
+from drncli.images.photo import (
+    Metadata,
+    Photo,
+    Storage,
+    Unusable,
+    check_single,
+    check_size,
+    chunk_name,
+    lacks,
+    split_alpha,
+)
 
 _HEADER_END = 33  # the signature and IHDR
 _COLOUR_CHUNKS = (b"cICP", b"sRGB", b"gAMA", b"cHRM")
 _TEXT_CHUNKS = (b"tEXt", b"zTXt", b"iTXt")
+# Chunks that are written afresh, or that describe only the old coding.
+_SPENT_CHUNKS = (
+    *(*_COLOUR_CHUNKS, *_TEXT_CHUNKS, b"IHDR", b"PLTE", b"tRNS", b"iCCP", b"pHYs", b"eXIf"),
+    *(b"bKGD", b"hIST", b"sPLT", b"sBIT", b"tIME", b"iDOT", b"acTL", b"fcTL"),
+)
 _XMP = b"XML:com.adobe.xmp\0"
 # ImageMagick keeps these blocks as hexadecimal text.
 _RAW_PROFILE = b"Raw profile type "
@@ -30,7 +46,7 @@ def read(path: Path) -> Photo:
     first = dict(reversed(chunks))
     check_single(int.from_bytes(first.get(b"acTL", b"")[:4]), "frames")
     pixels, alpha = split_alpha(imagecodecs.png_decode(data))
-    blocks, text = {}, []
+    blocks, kept, lost = {}, [], []
     for kind, content in chunks:
         if kind in _TEXT_CHUNKS and content.startswith(_XMP):
             blocks[b"xmp"] = _text(kind, content)
@@ -38,20 +54,29 @@ def read(path: Path) -> Photo:
             name = content.partition(b"\0")[0].removeprefix(_RAW_PROFILE).lower()
             blocks[name] = bytes.fromhex(_text(kind, content).split(maxsplit=2)[2].decode())
             if name not in (b"exif", b"app1", b"xmp", b"8bim"):
-                text.append((kind, content))
+                kept.append((kind, content))
         elif kind in _TEXT_CHUNKS and not content.startswith((b"exif:Orientation\0", b"exif:thumbnail:")):
-            text.append((kind, content))
+            kept.append((kind, content))
+        elif kind not in _SPENT_CHUNKS:
+            if kind[3:].islower():  # PNG's mark for a chunk that does not depend on the pixels
+                kept.append((kind, content))
+            else:
+                lost.append(chunk_name(kind))
+    iptc, resources = photoshop.split(blocks.get(b"8bim", b""))
+    outranked = (b"iCCP",) if b"cICP" in first else ()  # It stays, for viewers that do not know cICP.
     across, down, metric = struct.unpack(">IIB", first.get(b"pHYs", bytes(9)))
     metadata = Metadata(
         exif=exif.bare(first.get(b"eXIf") or blocks.get(b"exif") or blocks.get(b"app1")),
         xmp=blocks.get(b"xmp"),
-        png_text=tuple(text),
+        iptc=iptc,
+        photoshop=resources,
+        png_chunks=tuple(kept),
         dpi=(across * _INCH, down * _INCH) if metric and across and down else None,
-        icc=_inflated(first[b"iCCP"].partition(b"\0")[2][1:]) if b"iCCP" in first else None,
+        icc=_inflated(first[b"iCCP"].partition(b"\0")[2][1:]) if b"iCCP" in first and not outranked else None,
         implied_icc=_implied_profile(first, grey=pixels.shape[2] == 1),
     )
-    storage = Storage(png_colour=tuple((kind, first[kind]) for kind in _COLOUR_CHUNKS if kind in first))
-    return Photo(pixels, Format.PNG, alpha, metadata, storage)
+    storage = Storage(png_colour=tuple((kind, first[kind]) for kind in _COLOUR_CHUNKS + outranked if kind in first))
+    return Photo(pixels, Format.PNG, alpha, metadata, storage, lacks(*lost))
 
 
 def _chunks(data: bytes) -> Iterator[tuple[bytes, bytes]]:
@@ -94,7 +119,7 @@ def _implied_profile(chunks: dict[bytes, bytes], grey: bool) -> bytes | None:
     return icc.make("From PNG gAMA and cHRM", None if grey else primaries, gamma)
 
 
-def write(photo: Photo, path: Path) -> None:
+def write(photo: Photo, file: BinaryIO) -> None:
     metadata, chunks = photo.metadata, list(photo.storage.png_colour)
     if metadata.icc:
         chunks.append((b"iCCP", b"ICC profile\0\0" + zlib.compress(metadata.icc)))
@@ -104,6 +129,9 @@ def write(photo: Photo, path: Path) -> None:
         chunks.append((b"eXIf", metadata.exif))
     if metadata.xmp:
         chunks.append((b"iTXt", _XMP + bytes(4) + metadata.xmp))
+    if resources := photoshop.joined(metadata.iptc, metadata.photoshop):
+        text = f"\n8bim\n{len(resources):8}\n{resources.hex(chr(10), -36)}\n"
+        chunks.append((b"zTXt", _RAW_PROFILE + b"8bim\0\0" + zlib.compress(text.encode())))
     encoded = memoryview(
         imagecodecs.png_encode(
             photo.interleaved(),
@@ -112,8 +140,7 @@ def write(photo: Photo, path: Path) -> None:
             strategy=imagecodecs.PNG.STRATEGY.RLE,
         )
     )
-    with path.open("wb") as file:
-        file.write(encoded[:_HEADER_END])
-        for kind, content in (*chunks, *metadata.png_text):
-            file.write(len(content).to_bytes(4) + kind + content + zlib.crc32(kind + content).to_bytes(4))
-        file.write(encoded[_HEADER_END:])
+    file.write(encoded[:_HEADER_END])
+    for kind, content in (*chunks, *metadata.png_chunks):
+        file.write(len(content).to_bytes(4) + kind + content + zlib.crc32(kind + content).to_bytes(4))
+    file.write(encoded[_HEADER_END:])

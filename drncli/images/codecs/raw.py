@@ -2,20 +2,26 @@
 
 import io
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import BinaryIO
 
 from PIL.JpegImagePlugin import JpegImageFile
 
 from drncli.errors import MissingExtraError
-from drncli.images import exif, icc
-from drncli.images.codecs.tiff_exif import read_exif
+from drncli.images import exif, icc, photoshop, xmp
+from drncli.images.codecs import heif, ifd, jpeg_metadata, tiff_exif
 from drncli.images.formats import Format
-from drncli.images.photo import Metadata, Photo, check_size
+from drncli.images.photo import C2PA, Metadata, Photo, check_size, lacks
+from drncli.images.reading import orientation
 
 try:
     import rawpy
 except ImportError as error:
     raise MissingExtraError("camera raw", "raw") from error
+
+_TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+", b"IIRO", b"IIRS", b"MMOR")  # The last three are Olympus's.
+_XMP_UUID = bytes.fromhex("be7acfcb97a942e89c71999491e3afac")
 
 
 def read(path: Path) -> Photo:
@@ -24,21 +30,32 @@ def read(path: Path) -> Photo:
         check_size(raw.sizes.width, raw.sizes.height)
         raw.unpack()
         pixels = raw.postprocess(use_camera_wb=True, output_bps=16, gamma=(2.4, 12.92), auto_bright_thr=1e-4)
-        block = _exif(path, raw)
+        metadata, notes = _metadata(file, raw)
+    turn = orientation(metadata.exif, metadata.xmp)  # LibRaw has applied it.
+    if xmp.CAMERA_RAW.encode() in (metadata.xmp or b""):  # An editor would apply them to the result.
+        notes += lacks("Camera Raw settings")
     metadata = Metadata(
-        exif=block and exif.refreshed(block, pixels.shape[1], pixels.shape[0]),  # LibRaw turned it upright.
+        exif=metadata.exif and exif.refreshed(metadata.exif, pixels.shape[1], pixels.shape[0]),
+        xmp=metadata.xmp and xmp.refreshed(metadata.xmp, turn, without=(xmp.CAMERA_RAW,)),
+        iptc=metadata.iptc,
+        photoshop=tuple(each for each in metadata.photoshop if each[0] not in photoshop.GEOMETRY),
         icc=icc.make("sRGB", icc.SRGB_PRIMARIES if pixels.shape[2] == 3 else None, None),
     )
-    return Photo(pixels, Format.RAW, None, metadata)
+    return Photo(pixels, Format.RAW, None, metadata, notes=notes + (() if metadata.exif else lacks("EXIF")))
 
 
-def _exif(path: Path, raw: rawpy.RawPy) -> bytes | None:
+def _metadata(file: BinaryIO, raw: rawpy.RawPy) -> tuple[Metadata, tuple[str, ...]]:
     """From the file where it has TIFF's structure, else from its preview."""
-    block = None
-    with path.open("rb") as file:
-        if exif.bare(file.read(16)):
-            block = read_exif(path)
+    file.seek(0)
+    if (head := file.read(8)).startswith(_TIFF_STARTS):
+        metadata, notes = tiff_exif.read_metadata(file)
+        return metadata, notes + (lacks(C2PA) if ifd.read(file, [tiff_exif.C2PA])[1] else ())
+    metadata = Metadata()
     with suppress(rawpy.LibRawError):
-        if block is None and (preview := raw.extract_thumb()).format == rawpy.ThumbFormat.JPEG:
-            block = exif.bare(JpegImageFile(io.BytesIO(bytes(preview.data))).info.get("exif"))
-    return block
+        if (preview := raw.extract_thumb()).format == rawpy.ThumbFormat.JPEG:
+            metadata, _ = jpeg_metadata.read(JpegImageFile(io.BytesIO(bytes(preview.data))))
+    if head.endswith(b"ftyp"):  # Canon's CR3
+        for kind, content in heif.boxes(head + file.read()):
+            if kind == b"uuid" and content.startswith(_XMP_UUID):
+                metadata = replace(metadata, xmp=content[16:])
+    return metadata, ()

@@ -1,22 +1,29 @@
 """TIFF, through tifffile."""
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import tifffile
-from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
+from tifffile import COMPRESSION, DATATYPE, EXTRASAMPLE, PHOTOMETRIC
 
 from drncli.files.finding import RAW_SUFFIXES
-from drncli.images.codecs import nodata
-from drncli.images.codecs.tiff_exif import attach_exif, read_exif
+from drncli.images import photoshop
+from drncli.images.codecs import nodata, tiff_exif
 from drncli.images.formats import Format
-from drncli.images.photo import Metadata, Photo, Storage, Unusable, check_single, check_size, rescaled
+from drncli.images.photo import C2PA, Photo, Storage, Unusable, check_single, check_size, lacks, rescaled
 
-_XMP, _IPTC, _ICC, _LAYERS, _DNG_VERSION = 700, 33723, 34675, 37724, 50706
-_GEOTIFF = (33550, 33922, 34264, 34735, 34736, 34737, 42112, 42113)
+_MAX_SAMPLE_VALUE, _ICC, _LAYERS, _DNG_VERSION = 281, 34675, 37724, 50706
+# GeoTIFF's tags, Intergraph's matrix, GDAL's two, the RPC coefficients, and DGIWG's two.
+_GEOTIFF = (33550, 33922, 34264, 34735, 34736, 34737, 33920, 42112, 42113, 50844, 50908, 50909)
+_STATISTICS = re.compile(rb'\s*<Item name="STATISTICS_[^>]*>[^<]*</Item>')  # GDAL's, of the old pixels
+# The tags that say how the old pixels were stored.
+_LAYOUT = {*range(254, 285), *range(288, 297), 317, *range(320, 326), *range(330, 348), *range(512, 533), 32997, 32998}
+_CARRIED = {*_GEOTIFF, *tiff_exif.DESCRIPTIVE, tiff_exif.XMP, tiff_exif.IPTC, tiff_exif.PHOTOSHOP, _ICC}
+_LOST = {_LAYERS: "Photoshop layers, which are merged", tiff_exif.C2PA: C2PA}
 _CHANNELS = {
     PHOTOMETRIC.MINISBLACK: 1,
     PHOTOMETRIC.MINISWHITE: 1,
@@ -57,33 +64,26 @@ def read(path: Path) -> Photo:
         ends = (start + size for start, size in zip(page.dataoffsets, page.databytecounts, strict=True))
         if max(ends) > file.filehandle.size:
             raise Unusable("truncated TIFF: the data ends before the image does")
-        pixels, alpha, mask, blank = _samples(page)
+        photo = _decoded(page)
+        mask, storage = photo.mask, photo.storage
         for each in whole:
-            if each.is_mask and each.shape == pixels.shape[:2]:
-                mask = (each.asarray() > 0) & (True if mask is None else mask)
-        mask_page = mask is not None and (blank is None or any(each.is_mask for each in whole))
-        if mask is not None and blank is None:
+            if each.is_mask and each.shape == photo.pixels.shape[:2]:
+                mask, storage = (
+                    (each.asarray() > 0) & (True if mask is None else mask),
+                    replace(storage, mask_page=True),
+                )
+        if mask is not None and storage.nodata is None:
             geotiff = tuple(tag for tag in geotiff if tag[0] != nodata.GDAL_NODATA)
         scale = {2: 1, 3: 2.54}.get(page.resolutionunit, 0) if "XResolution" in page.tags else 0
         across, down = (value * scale for value in page.resolution)
-        xmp, iptc, profile = (_bytes_of(file, page.tags.get(code)) for code in (_XMP, _IPTC, _ICC))
-    extra_sample = int(page.extrasamples[0]) if page.extrasamples else EXTRASAMPLE.UNASSALPHA
-    if alpha is not None and extra_sample == EXTRASAMPLE.ASSOCALPHA:
-        white = np.iinfo(pixels.dtype).max
-        pixels = np.minimum(pixels * (white / np.maximum(alpha, 1))[..., None] + 0.5, white).astype(pixels.dtype)
-    metadata = Metadata(
-        read_exif(path), xmp, iptc=iptc, geotiff=geotiff, icc=profile, dpi=(across, down) if across * down else None
-    )
-    compression = page.compression if page.compression in _KEPT else COMPRESSION.ADOBE_DEFLATE
-    storage = Storage(
-        compression=compression,
-        planar=page.planarconfig == 2,
-        extra_sample=extra_sample,
-        nodata=blank,
-        mask_page=mask_page,
-    )
-    notes = ("its Photoshop layers are merged in the result",) if _LAYERS in page.tags else ()
-    return Photo(pixels, Format.TIFF, alpha, metadata, storage, notes, mask=mask)
+        profile = _bytes_of(file, page.tags.get(_ICC))
+        lost = [_LOST.get(tag.code, f"TIFF tag {tag.name}") for tag in page.tags if tag.code not in _LAYOUT | _CARRIED]
+        if geotiff and len(whole) < len(file.pages):
+            lost.append("overviews")
+    with path.open("rb") as stream:
+        metadata, notes = tiff_exif.read_metadata(stream)
+    metadata = replace(metadata, geotiff=geotiff, icc=profile, dpi=(across, down) if across * down else None)
+    return replace(photo, mask=mask, metadata=metadata, storage=storage, notes=photo.notes + notes + lacks(*lost))
 
 
 def _bytes_of(file: tifffile.TiffFile, tag: tifffile.TiffTag | None) -> bytes | None:
@@ -94,20 +94,43 @@ def _bytes_of(file: tifffile.TiffFile, tag: tifffile.TiffTag | None) -> bytes | 
 
 
 def _geo_value(file: tifffile.TiffFile, tag: tifffile.TiffTag) -> object:
-    return _bytes_of(file, tag) if tag.dtype == tifffile.DATATYPE.ASCII else tuple(np.ravel(tag.value).tolist())
+    if tag.dtype in (DATATYPE.ASCII, DATATYPE.BYTE, DATATYPE.UNDEFINED):
+        return _STATISTICS.sub(b"", _bytes_of(file, tag) or b"")
+    return tuple(np.ravel(tag.value).tolist())
 
 
-def _samples(
-    page: tifffile.TiffPage,
-) -> tuple[np.ndarray, np.ndarray | None, np.ndarray | None, tuple[int, ...] | None]:
-    """Colour, alpha, where there is data, and the no-data value if it still holds for the colour as returned."""
+def _is_rgb_as_bands(page: tifffile.TiffPage) -> bool:
+    """Whether grey with extra samples is in truth RGB, as GIS programs write it when not told otherwise."""
+    if page.photometric != PHOTOMETRIC.MINISBLACK or page.samplesperpixel < 3:
+        return False
+    items = re.findall(r'sample="(\d+)" role="colorinterp">(\w+)', str(page.tags.valueof(nodata.GDAL_METADATA, "")))
+    named = [dict(items).get(band, "undefined").lower() for band in "012"]
+    unnamed = {*named} <= {"gray", "undefined"} and not any(page.extrasamples[:2])
+    if named == ["red", "green", "blue"] or (unnamed and (page.samplesperpixel == 3 or any(page.extrasamples))):
+        return True
+    raise Unusable(
+        f"its PhotometricInterpretation tag says grey, and its {page.samplesperpixel} bands are not known to be "
+        "red, green and blue: export those three as RGB"
+    )
+
+
+def _stated_bits(page: tifffile.TiffPage, samples: np.ndarray) -> int | None:
+    """The depth of shallower values in 16-bit samples, where MaxSampleValue gives one and the samples keep to it."""
+    most = int(np.max(page.tags.valueof(_MAX_SAMPLE_VALUE, 0)))
+    bits = most.bit_length()
+    return bits if page.bitspersample == 16 and 8 < bits < 16 and most == 2**bits - 1 >= samples.max() else None
+
+
+def _decoded(page: tifffile.TiffPage) -> Photo:
+    """The pixels, and how they were stored."""
     photometric = PHOTOMETRIC(page.photometric)
     if page.sampleformat != 1 or page.bitspersample > 16:
         raise Unusable(f"its samples are {page.dtype}: drn reads TIFF of unsigned integers up to 16 bits")
     jpeg = page.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG)
     if photometric not in _CHANNELS or (photometric == PHOTOMETRIC.YCBCR and not jpeg):
         raise Unusable(f"its colours are {photometric.name}: drn reads grey, RGB, palette and CMYK TIFF")
-    channels = _CHANNELS[photometric]
+    bands = _is_rgb_as_bands(page)
+    channels = 3 if bands else _CHANNELS[photometric]
     if page.samplesperpixel > channels + 1:
         raise Unusable(f"it has {page.samplesperpixel} channels, and drn keeps only colour and one alpha")
     stored = page.asarray().reshape(page.shaped)[:, 0]
@@ -116,52 +139,83 @@ def _samples(
     blank = nodata.declared(gdal[0], gdal[1], channels, page.bitspersample)
     mask = None if blank is None else nodata.has_data(samples[..., :channels], blank)
     if photometric in (PHOTOMETRIC.PALETTE, PHOTOMETRIC.MINISWHITE) or page.bitspersample not in (8, 16):
-        blank = None
+        blank = None  # It would not hold for the pixels as returned, so the mask is stored instead.
+    bits = _stated_bits(page, samples)
     if photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
         colours = (page.colormap.T >> 8).astype(np.uint8)[samples[..., 0].astype(np.intp)]
         samples, channels = np.dstack([colours, samples[..., 1:].astype(np.uint8)]), 3
     elif page.bitspersample < 8:
         samples = rescaled(samples, page.bitspersample, 8).astype(np.uint8)
-    elif page.bitspersample not in (8, 16):
-        samples = rescaled(samples, page.bitspersample, 16)
+    elif bits or page.bitspersample not in (8, 16):
+        samples = rescaled(samples, bits or page.bitspersample, 16)
     pixels = ~samples[..., :1] if photometric == PHOTOMETRIC.MINISWHITE else samples[..., :channels]
-    return pixels, samples[..., channels] if samples.shape[2] > channels else None, mask, blank
+    alpha = samples[..., channels] if samples.shape[2] > channels else None
+    extra_sample = int(page.extrasamples[-1]) if page.extrasamples and alpha is not None else EXTRASAMPLE.UNASSALPHA
+    if alpha is not None and extra_sample == EXTRASAMPLE.ASSOCALPHA:
+        white = np.iinfo(pixels.dtype).max
+        pixels = np.minimum(pixels * (white / np.maximum(alpha, 1))[..., None] + 0.5, white).astype(pixels.dtype)
+    storage = Storage(
+        bits=bits,
+        compression=page.compression if page.compression in _KEPT else COMPRESSION.ADOBE_DEFLATE,
+        planar=page.planarconfig == 2,
+        bands=bands,
+        extra_sample=extra_sample,
+        nodata=blank,
+        mask_page=mask is not None and blank is None,
+    )
+    notes = ("its PhotometricInterpretation tag says grey; its bands are taken as red, green and blue",) * bands
+    return Photo(pixels, Format.TIFF, alpha, storage=storage, notes=notes, mask=mask)
 
 
-def write(photo: Photo, path: Path) -> None:
-    metadata, storage = photo.metadata, photo.storage
-    pixels, channels = photo.pixels, photo.pixels.shape[2]
-    options: dict[str, Any] = {}
-    if photo.alpha is not None:
-        options["extrasamples"] = [storage.extra_sample]
-        if storage.extra_sample == EXTRASAMPLE.ASSOCALPHA:
-            pixels = (pixels * (photo.alpha / np.iinfo(pixels.dtype).max)[..., None] + 0.5).astype(pixels.dtype)
+def _stored(photo: Photo) -> np.ndarray:
+    """The inverse of `_decoded`."""
+    pixels, alpha, storage = photo.pixels, photo.alpha, photo.storage
+    if alpha is not None and storage.extra_sample == EXTRASAMPLE.ASSOCALPHA:
+        pixels = (pixels * (alpha / np.iinfo(pixels.dtype).max)[..., None] + 0.5).astype(pixels.dtype)
+    if storage.bits:
+        pixels, alpha = rescaled(pixels, 16, storage.bits), None if alpha is None else rescaled(alpha, 16, storage.bits)
     if storage.nodata:
         pixels = nodata.marked(pixels, photo.mask, storage.nodata)
-    samples = replace(photo, pixels=pixels).interleaved()
+    samples = replace(photo, pixels=pixels, alpha=alpha).interleaved()
+    return np.moveaxis(samples, 2, 0) if storage.planar and samples.ndim == 3 else samples
+
+
+def write(photo: Photo, file: BinaryIO) -> tuple[str, ...]:
+    metadata, storage, samples = photo.metadata, photo.storage, _stored(photo)
+    channels, extras = photo.pixels.shape[2], [] if photo.alpha is None else [storage.extra_sample]
+    options: dict[str, Any] = {}
     if samples.ndim == 3:
         options["planarconfig"] = "separate" if storage.planar else "contig"
-        samples = np.moveaxis(samples, 2, 0) if storage.planar else samples
     if metadata.dpi:
         options |= {"resolution": metadata.dpi, "resolutionunit": "inch"}
-    blocks = ((_XMP, 1, metadata.xmp), (_IPTC, 7, metadata.iptc), (_ICC, 7, metadata.icc))
-    tifffile.imwrite(
-        path,
-        samples,
-        photometric={1: "minisblack", 3: "rgb", 4: "separated"}[channels],
-        compression=storage.compression,
-        predictor=storage.compression in _PREDICTED,
-        extratags=[(code, kind, len(block), block, True) for code, kind, block in blocks if block]
-        + [(*tag, True) for tag in metadata.geotiff],
-        byteorder=">" if metadata.exif and metadata.exif.startswith(b"MM") else "<",
-        bigtiff=False,
-        metadata=None,
-        software=False,
-        **options,
+    blocks = (
+        (tiff_exif.XMP, DATATYPE.BYTE, metadata.xmp),
+        (tiff_exif.IPTC, DATATYPE.UNDEFINED, metadata.iptc),
+        (
+            tiff_exif.PHOTOSHOP,
+            DATATYPE.BYTE,
+            metadata.photoshop and photoshop.joined(metadata.iptc, metadata.photoshop),
+        ),
+        (_ICC, DATATYPE.UNDEFINED, metadata.icc),
     )
-    if storage.mask_page:
-        tifffile.imwrite(
-            path, photo.mask, append=True, photometric="mask", subfiletype=4, compression="zlib", metadata=None
+    tags = [*((code, kind, len(block), block) for code, kind, block in blocks if block), *metadata.geotiff]
+    if storage.bits:
+        count = channels + len(extras)
+        tags.append((_MAX_SAMPLE_VALUE, DATATYPE.SHORT, count, (2**storage.bits - 1,) * count))
+    with tifffile.TiffWriter(file, byteorder=">" if (metadata.exif or b"").startswith(b"MM") else "<") as writer:
+        writer.write(
+            samples,
+            photometric="minisblack" if storage.bands else {1: "minisblack", 3: "rgb", 4: "separated"}[channels],
+            extrasamples=[0, 0] * storage.bands + extras or None,
+            compression=storage.compression,
+            predictor=storage.compression in _PREDICTED,
+            extratags=[(*tag, True) for tag in tags],
+            metadata=None,
+            software=False,
+            **options,
         )
-    if metadata.exif:
-        attach_exif(path, metadata.exif)
+        if storage.mask_page:
+            writer.write(
+                photo.mask, photometric="mask", subfiletype=4, compression="zlib", metadata=None, software=False
+            )
+    return tiff_exif.attach_exif(file, metadata.exif) if metadata.exif else ()
