@@ -191,11 +191,7 @@ def write(photo: Photo, file: BinaryIO) -> tuple[str, ...]:
     blocks = (
         (tiff_exif.XMP, DATATYPE.BYTE, metadata.xmp),
         (tiff_exif.IPTC, DATATYPE.UNDEFINED, metadata.iptc),
-        (
-            tiff_exif.PHOTOSHOP,
-            DATATYPE.BYTE,
-            metadata.photoshop and photoshop.joined(metadata.iptc, metadata.photoshop),
-        ),
+        (tiff_exif.PHOTOSHOP, DATATYPE.BYTE, photoshop.joined(None, metadata.photoshop)),
         (_ICC, DATATYPE.UNDEFINED, metadata.icc),
     )
     tags = [*((code, kind, len(block), block) for code, kind, block in blocks if block), *metadata.geotiff]
