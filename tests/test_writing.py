@@ -1,6 +1,5 @@
 """A result is whole or is an error, and a photo that has not changed is copied."""
 
-import contextlib
 from pathlib import Path
 
 import cv2
@@ -13,6 +12,7 @@ from PIL import Image
 from PIL.ExifTags import Base
 from scenes import gap, save
 from test_formats import PROFILE, XMP, camera_exif, deep, write_dng
+from test_run_folder import files_limited_to
 
 from drncli.errors import DrnError
 from drncli.images.formats import Format
@@ -24,17 +24,6 @@ WRITTEN = [Format.JPEG, Format.PNG, Format.TIFF, Format.WEBP, Format.AVIF, Forma
 EXIF = camera_exif().tobytes()[6:]
 
 
-@contextlib.contextmanager
-def room_for(size):
-    resource = pytest.importorskip("resource")
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-
-
 @pytest.mark.parametrize("missing", [1, 700])
 @pytest.mark.parametrize("variant", ["plain", "exif", "copy"])
 @pytest.mark.parametrize("kind", WRITTEN)
@@ -42,7 +31,7 @@ def test_a_short_last_write_is_an_error_and_the_old_result_stays(tmp_path, hazy,
     photo = Photo(hazy, kind, metadata=Metadata(EXIF if variant == "exif" else None), storage=Storage(compression=1))
     write_photo(photo, whole := tmp_path / "whole")
     (target := tmp_path / "result").write_bytes(b"old")
-    with room_for(whole.stat().st_size - missing), pytest.raises(DrnError, match="result: cannot be written"):
+    with files_limited_to(whole.stat().st_size - missing), pytest.raises(DrnError, match="result: cannot be written"):
         write_photo(read_photo(whole) if variant == "copy" else photo, target)
     assert target.read_bytes() == b"old"
     assert {*tmp_path.iterdir()} == {whole, target}

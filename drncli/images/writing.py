@@ -1,6 +1,5 @@
 """From a `Photo` to a file, in its own format or another."""
 
-import io
 import shutil
 from dataclasses import dataclass, replace
 from importlib import import_module
@@ -22,13 +21,6 @@ class Encoding:
     format: Format | None = None
     quality: int | None = None
     strip_metadata: bool = False
-
-
-class _CheckedFile(io.BufferedRandom):
-    """A file that hides its descriptor. Pillow and NumPy would write to that, and miss a short write on a full disk."""
-
-    def fileno(self) -> int:
-        raise io.UnsupportedOperation("fileno")
 
 
 def write_photo(photo: Photo, target: Path, encoding: Encoding | None = None) -> tuple[str, ...]:
@@ -58,7 +50,6 @@ def encode(photo: Photo, path: Path, encoding: Encoding) -> tuple[str, ...]:
     if new_quality is not None:
         photo = replace(photo, coded=None, storage=replace(photo.storage, quality=new_quality))
     try:
-        with _CheckedFile(io.FileIO(path, "w+")) as file:
-            return photo.notes + (import_module(f"drncli.images.codecs.{kind}").write(photo, file) or ())
+        return photo.notes + (import_module(f"drncli.images.codecs.{kind}").write(photo, path) or ())
     except (ValueError, RuntimeError, OverflowError, TypeError) as error:
         raise Unusable(f"cannot be written as {kind.name}: {cause(error)}") from error

@@ -4,7 +4,6 @@ import io
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO
 
 import imagecodecs
 import numpy as np
@@ -42,7 +41,7 @@ def read(path: Path) -> Photo:
     return Photo(pixels, Format.AVIF, alpha, metadata, Storage(_QUALITY, lossless, bits=bits), heif.notes(data))
 
 
-def write(photo: Photo, file: BinaryIO) -> None:
+def write(photo: Photo, path: Path) -> None:
     storage, samples = photo.storage, photo.interleaved()
     grey_alpha = samples.shape[2:] == (2,)  # Pillow would make it RGBA.
     if samples.dtype == np.uint8 and not storage.lossless and not grey_alpha:
@@ -55,4 +54,4 @@ def write(photo: Photo, file: BinaryIO) -> None:
         quality = 100 if storage.lossless else storage.quality  # 100 is lossless.
         encoded = bytes(imagecodecs.avif_encode(samples, quality, speed=_SPEED, bitspersample=bits))
     # imagecodecs takes no metadata, and Pillow would rewrite the EXIF.
-    file.write(heif.with_metadata(encoded, photo.metadata))
+    path.write_bytes(heif.with_metadata(encoded, photo.metadata))

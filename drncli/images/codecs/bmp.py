@@ -3,12 +3,12 @@
 import struct
 from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 from PIL.BmpImagePlugin import BmpImageFile
 
 from drncli.images.codecs import pillow
+from drncli.images.codecs.checked import CheckedFile
 from drncli.images.formats import Format
 from drncli.images.photo import Photo
 
@@ -27,11 +27,12 @@ def read(path: Path) -> Photo:
         return replace(photo, metadata=replace(photo.metadata, icc=file.read(size)))
 
 
-def write(photo: Photo, file: BinaryIO) -> None:
+def write(photo: Photo, path: Path) -> None:
     photo = photo.in_8_bits()
     dpi, profile = photo.metadata.dpi or (0, 0), photo.metadata.icc or b""
     if photo.alpha is None and not profile:
-        pillow.to_pillow(photo).save(file, "BMP", dpi=dpi)
+        with CheckedFile(path) as file:
+            pillow.to_pillow(photo).save(file, "BMP", dpi=dpi)
         return
     height, width = photo.pixels.shape[:2]
     rows = np.full((height, width, 4), 255, np.uint8)
@@ -44,4 +45,5 @@ def write(photo: Photo, file: BinaryIO) -> None:
     header += struct.pack("<IiiHHII", _V5_HEADER, width, height, 1, 32, 3, rows.nbytes)
     header += struct.pack("<2i8x4I4s48x", *(round(d / 0.0254) for d in dpi), *masks, b"DEBM" if profile else b"BGRs")
     header += struct.pack("<3I4x", 4, _V5_HEADER + rows.nbytes if profile else 0, len(profile))
-    file.writelines([header, rows.tobytes(), profile])
+    with path.open("wb") as file:
+        file.writelines([header, rows.tobytes(), profile])

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 
@@ -47,7 +46,7 @@ def read(path: Path) -> Photo:
     return Photo(pixels, Format.HEIC, alpha, metadata, storage, notes)
 
 
-def write(photo: Photo, file: BinaryIO) -> None:
+def write(photo: Photo, path: Path) -> None:
     samples, storage = photo.interleaved(), photo.storage
     mode = ("L" if photo.pixels.shape[2] == 1 else "RGB") + ("" if photo.alpha is None else "A")
     if samples.dtype == np.uint16:
@@ -57,4 +56,7 @@ def write(photo: Photo, file: BinaryIO) -> None:
     options |= (
         {"quality": -1, "chroma": 444, "matrix_coefficients": 0} if storage.lossless else {"quality": storage.quality}
     )
-    pillow_heif.encode(mode, samples.shape[1::-1], samples.tobytes(), file, enc_params={"preset": "fast"}, **options)
+    with path.open("wb") as file:
+        pillow_heif.encode(
+            mode, samples.shape[1::-1], samples.tobytes(), file, enc_params={"preset": "fast"}, **options
+        )

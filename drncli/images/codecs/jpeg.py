@@ -4,7 +4,6 @@ import io
 import re
 from functools import cache
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 import simplejpeg
@@ -105,7 +104,7 @@ def _coarseness(quality: int) -> int:
     return sum(JpegImageFile(buffer).quantization[0])
 
 
-def write(photo: Photo, file: BinaryIO) -> None:
+def write(photo: Photo, path: Path) -> None:
     photo = photo.in_8_bits()
     if photo.alpha is not None and photo.alpha.min() < 255:
         raise Unusable("it has transparency, which JPEG cannot hold: pick PNG, TIFF, WebP or AVIF")
@@ -120,5 +119,6 @@ def write(photo: Photo, file: BinaryIO) -> None:
         **pillow.save_options(Metadata(dpi=metadata.dpi, icc=metadata.icc)),
     )
     (first, *others), coding = _parts(buffer.getvalue())  # JFIF's or Adobe's header, and then the profile
-    file.writelines([b"\xff\xd8", first, jpeg_metadata.segments(metadata), *others])
-    file.writelines([photo.coded] if photo.coded else coding)
+    with path.open("wb") as file:
+        file.writelines([b"\xff\xd8", first, jpeg_metadata.segments(metadata), *others])
+        file.writelines([photo.coded] if photo.coded else coding)

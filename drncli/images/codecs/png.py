@@ -4,7 +4,6 @@ import struct
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
 
 import imagecodecs
 
@@ -119,7 +118,7 @@ def _implied_profile(chunks: dict[bytes, bytes], grey: bool) -> bytes | None:
     return icc.make("From PNG gAMA and cHRM", None if grey else primaries, gamma)
 
 
-def write(photo: Photo, file: BinaryIO) -> None:
+def write(photo: Photo, path: Path) -> None:
     metadata, chunks = photo.metadata, list(photo.storage.png_colour)
     if metadata.icc:
         chunks.append((b"iCCP", b"ICC profile\0\0" + zlib.compress(metadata.icc)))
@@ -140,7 +139,8 @@ def write(photo: Photo, file: BinaryIO) -> None:
             strategy=imagecodecs.PNG.STRATEGY.RLE,
         )
     )
-    file.write(encoded[:_HEADER_END])
-    for kind, content in (*chunks, *metadata.png_chunks):
-        file.write(len(content).to_bytes(4) + kind + content + zlib.crc32(kind + content).to_bytes(4))
-    file.write(encoded[_HEADER_END:])
+    with path.open("wb") as file:
+        file.write(encoded[:_HEADER_END])
+        for kind, content in (*chunks, *metadata.png_chunks):
+            file.write(len(content).to_bytes(4) + kind + content + zlib.crc32(kind + content).to_bytes(4))
+        file.write(encoded[_HEADER_END:])

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 import tifffile
@@ -13,6 +13,7 @@ from tifffile import COMPRESSION, DATATYPE, EXTRASAMPLE, PHOTOMETRIC
 from drncli.files.finding import RAW_SUFFIXES
 from drncli.images import photoshop
 from drncli.images.codecs import nodata, tiff_exif
+from drncli.images.codecs.checked import CheckedFile
 from drncli.images.formats import Format
 from drncli.images.photo import C2PA, Photo, Storage, Unusable, check_single, check_size, lacks, rescaled
 
@@ -180,7 +181,7 @@ def _stored(photo: Photo) -> np.ndarray:
     return np.moveaxis(samples, 2, 0) if storage.planar and samples.ndim == 3 else samples
 
 
-def write(photo: Photo, file: BinaryIO) -> tuple[str, ...]:
+def write(photo: Photo, path: Path) -> tuple[str, ...]:
     metadata, storage, samples = photo.metadata, photo.storage, _stored(photo)
     channels, extras = photo.pixels.shape[2], [] if photo.alpha is None else [storage.extra_sample]
     options: dict[str, Any] = {}
@@ -198,20 +199,21 @@ def write(photo: Photo, file: BinaryIO) -> tuple[str, ...]:
     if storage.bits:
         count = channels + len(extras)
         tags.append((_MAX_SAMPLE_VALUE, DATATYPE.SHORT, count, (2**storage.bits - 1,) * count))
-    with tifffile.TiffWriter(file, byteorder=">" if (metadata.exif or b"").startswith(b"MM") else "<") as writer:
-        writer.write(
-            samples,
-            photometric="minisblack" if storage.bands else {1: "minisblack", 3: "rgb", 4: "separated"}[channels],
-            extrasamples=[0, 0] * storage.bands + extras or None,
-            compression=storage.compression,
-            predictor=storage.compression in _PREDICTED,
-            extratags=[(*tag, True) for tag in tags],
-            metadata=None,
-            software=False,
-            **options,
-        )
-        if storage.mask_page:
+    with CheckedFile(path) as file:
+        with tifffile.TiffWriter(file, byteorder=">" if (metadata.exif or b"").startswith(b"MM") else "<") as writer:
             writer.write(
-                photo.mask, photometric="mask", subfiletype=4, compression="zlib", metadata=None, software=False
+                samples,
+                photometric="minisblack" if storage.bands else {1: "minisblack", 3: "rgb", 4: "separated"}[channels],
+                extrasamples=[0, 0] * storage.bands + extras or None,
+                compression=storage.compression,
+                predictor=storage.compression in _PREDICTED,
+                extratags=[(*tag, True) for tag in tags],
+                metadata=None,
+                software=False,
+                **options,
             )
-    return tiff_exif.attach_exif(file, metadata.exif) if metadata.exif else ()
+            if storage.mask_page:
+                writer.write(
+                    photo.mask, photometric="mask", subfiletype=4, compression="zlib", metadata=None, software=False
+                )
+        return tiff_exif.attach_exif(file, metadata.exif) if metadata.exif else ()

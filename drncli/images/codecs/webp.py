@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO
 
 from PIL.WebPImagePlugin import WebPImageFile
 
 from drncli.images.codecs import pillow
+from drncli.images.codecs.checked import CheckedFile
 from drncli.images.formats import Format
 from drncli.images.photo import Photo, Storage, chunk_name, lacks
 
@@ -25,14 +25,15 @@ def read(path: Path) -> Photo:
     return replace(photo, storage=Storage(lossless=b"VP8L" in kinds), notes=lacks(*lost))
 
 
-def write(photo: Photo, file: BinaryIO) -> None:
+def write(photo: Photo, path: Path) -> None:
     storage = photo.storage
     quality = 50 if storage.lossless else storage.quality  # For lossless, it is the effort.
-    pillow.to_pillow(photo.in_8_bits()).save(
-        file,
-        "WEBP",
-        lossless=storage.lossless,
-        quality=quality,
-        exact=True,
-        **pillow.save_options(photo.metadata),
-    )
+    with CheckedFile(path) as file:
+        pillow.to_pillow(photo.in_8_bits()).save(
+            file,
+            "WEBP",
+            lossless=storage.lossless,
+            quality=quality,
+            exact=True,
+            **pillow.save_options(photo.metadata),
+        )
