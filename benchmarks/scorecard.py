@@ -1,17 +1,19 @@
-"""Score any weights on every kind of haze, and draw real photos beside the dark channel prior.
+"""Score weights on real hazy photos, draw contact sheets of them, and check the synthetic guards.
 
-The data root holds the test sets; clear photos in `nyu` and `outdoor`, whose held-out scenes make the
-validation sets; and real haze in `real`, of which a fixed third makes the sheet.
+The data root holds real haze in `real`; clear photos in `nyu`, `outdoor` and `sharp`, whose held-out
+scenes make the validation sets; and the test sets. FADE and BRISQUE need `pip install fade-python brisque`.
 """
 
 import argparse
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
+import real_haze
 from common import print_table
+from detail_gain import detail_gains
 from stand_ins import stand_in_cases
 
 from drncli import Dehazer
@@ -19,16 +21,52 @@ from drncli.config.loading import load_config
 from drncli.data.catalogue import SETS, locate, paired_set
 from drncli.data.example import fitted
 from drncli.data.frames import find_frames
-from drncli.data.synthetic import SyntheticSource, split_frames
-from drncli.files.finding import images_in
-from drncli.images.plain import read_rgb, through_jpeg, write_array
-from drncli.metrics.no_reference import clipped_percent
+from drncli.images.plain import write_array
 from drncli.metrics.reference import psnr
-from drncli.physics.scattering import keep_range
-from drncli.report.pictures import as_picture, labelled_sheet
+from drncli.report.pictures import labelled_sheet
+from drncli.synthesis.source import SyntheticSource, split_frames
+from drncli.weights.store import load_network
 
 Case = tuple[str, np.ndarray, np.ndarray]
+Photos = Mapping[str, np.ndarray]
 CAP = 50
+SHEET = 12  # photos
+SHARP_HELD_OUT = 0.1  # as in tools/shipped-drn.yaml
+
+
+def mean_psnr(pairs: Iterable[tuple[np.ndarray, np.ndarray]]) -> float:
+    return float(np.mean([min(CAP, psnr(result, truth)) for result, truth in pairs]))
+
+
+def physical_psnr(model: Dehazer, pairs: Iterable[Sequence[np.ndarray]]) -> float:
+    return mean_psnr((model(hazy, tone="keep"), clear) for hazy, clear in pairs)
+
+
+def real_figures(model: Dehazer, photos: Photos, results: Photos) -> dict[str, str]:
+    figures = {
+        "Untouched": str(len(real_haze.untouched(photos, results))),
+        "Too dark": str(len(real_haze.too_dark(photos, results))),
+        "Mean luma": f"{np.mean([real_haze.luma(result) for result in results.values()]):.2f}",
+    }
+    for name, measure in (("FADE", real_haze.fade), ("BRISQUE", real_haze.brisque)):
+        figures[name] = "not installed" if (value := measure(list(results.values()))) is None else f"{value:.3f}"
+    for addition, share in real_haze.kept_corrections(list(photos.values()), model).items():
+        figures[f"Keep their correction with {addition}"] = f"{share:.0%}"
+    if large := [name for name, photo in photos.items() if max(photo.shape) > 700]:
+        scores = [mean_psnr([(model(fitted(photos[name], 400)), fitted(results[name], 400))]) for name in large]
+        figures[f"{len(large)} previews of 400 px: median, least (dB)"] = f"{np.median(scores):.1f}, {min(scores):.1f}"
+    return figures
+
+
+def contact_sheets(photos: Photos, results: Mapping[str, Photos], folder: Path) -> None:
+    cells = [
+        {name: fitted(photo, 400)}
+        | {f"{name}: {Path(model).name}": fitted(r[name], 400) for model, r in results.items()}
+        for name, photo in photos.items()
+    ]
+    for first in range(0, len(cells), SHEET):
+        rows = [cells[i] | dict(*cells[i + 1 : i + 2]) for i in range(first, min(len(cells), first + SHEET), 2)]
+        write_array(labelled_sheet(rows), folder / f"sheet-{first // SHEET + 1}.jpg")
 
 
 def official_cases(root: Path) -> Iterator[Case]:
@@ -36,70 +74,53 @@ def official_cases(root: Path) -> Iterator[Case]:
         if locate(name, root):
             for pair in paired_set(name, root).require_sound():
                 yield f"{name} (of {SETS[name].official})", *pair.images()
-        else:
-            print(f"{name} is not installed.")
-
-
-def validation_cases(root: Path, count: int) -> Iterator[Case]:
-    config = load_config("default")
-    frames = [frame for name in ("nyu", "outdoor") for frame in find_frames(root / name) if not frame.in_sots]
-    share = config.train.validation_share
-    for kind, hazy, clear in SyntheticSource(frames, config.haze, share, 512).validation(count):
-        yield f"validation: {kind}", hazy, clear
-    held = [frame.load() for frame in split_frames(frames, share)[1][-count:]]
-    for photo, _ in held:
-        yield "validation: clear photos as they are", photo, photo
-    for name, hazy, clear in stand_in_cases(photo for photo, depth in held if depth is None):
-        yield f"validation: {name}", hazy, clear
-
-
-def score(cases: Iterable[Case], model: Dehazer, prior: Dehazer) -> list[list[str]]:
-    scores = defaultdict(list)
-    for name, hazy, clear in cases:
-        coarse = keep_range(model.outputs(hazy).coarse, hazy / 255)
-        results = (hazy, prior(hazy), as_picture(coarse), model(hazy))
-        scores[name].append([min(CAP, psnr(result, clear)) for result in results])
-    return [[name, str(len(rows)), *(f"{mean:.2f}" for mean in np.mean(rows, 0))] for name, rows in scores.items()]
-
-
-def contact_sheet(photos: list[Path], model: Dehazer, prior: Dehazer, target: Path) -> None:
-    cells, clipped = [], []
-    for path in photos:
-        hazy = read_rgb(path)
-        pictures = {path.name: hazy, f"{path.stem}: dcp": prior(hazy), f"{path.stem}: model": model(hazy)}
-        cells.append({caption: fitted(picture, 400) for caption, picture in pictures.items()})
-        clipped.append(
-            [clipped_percent(through_jpeg(picture, 90)) - clipped_percent(hazy) for picture in pictures.values()]
-        )
-    write_array(labelled_sheet([cells[i] | dict(*cells[i + 1 : i + 2]) for i in range(0, len(cells), 2)]), target)
-    _, by_prior, by_model = np.max(clipped, 0)
-    print(f"{target}: {len(cells)} photos. Most clipping added, as JPEG: {by_model:.2f}% (dcp {by_prior:.2f}%).")
-
-
-def previews(photos: list[Path], model: Dehazer) -> None:
-    """How well dehazing a reduced copy matches reducing the dehazed photo."""
-    pairs = [(hazy, model(hazy)) for hazy in map(read_rgb, photos) if max(hazy.shape) > 700]
-    for side in (512, 300) if pairs else ():
-        scores = [min(CAP, psnr(model(fitted(hazy, side)), fitted(result, side))) for hazy, result in pairs]
-        print(f"{len(pairs)} previews of {side} px: median {np.median(scores):.1f} dB, least {min(scores):.1f}.")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default="default")
+    parser.add_argument("--model", action="append", help="may be repeated, to compare (default: default)")
     parser.add_argument("--data-root", type=Path, default=os.environ.get("DRN_DATA", "data"))
-    parser.add_argument("--sheet", type=Path, default="out/scorecard.jpg")
+    parser.add_argument("--sheets", type=Path, default="out/scorecard")
     parser.add_argument("--validation-only", action="store_true", help="for choosing among runs: no test set")
     parser.add_argument("--quick", action="store_true", help="only check that it runs")
     arguments = parser.parse_args()
-    root, model, prior = arguments.data_root, Dehazer(arguments.model), Dehazer("dcp")
-    rows = [] if arguments.validation_only else score(official_cases(root), model, prior)
-    rows += score(validation_cases(root, 7 if arguments.quick else 280), model, prior)
-    title = f"PSNR in dB, each image capped at {CAP}; weights {model.weights.sha256}"
-    print_table(title, ["Set", "Images", "Input", "dcp", "Eq. 2 alone", arguments.model], rows)
-    photos = images_in(root / "real")[1::3]
-    contact_sheet(photos, model, prior, arguments.sheet)
-    previews(photos, model)
+    root, count = arguments.data_root, 9 if arguments.quick else 270
+    models = {name: Dehazer(name) for name in arguments.model or ["default"]}
+
+    photos = real_haze.real_photos(root / "real")
+    results = {name: {key: model(photo) for key, photo in photos.items()} for name, model in models.items()}
+    contact_sheets(photos, results, arguments.sheets)
+    columns = [real_figures(model, photos, results[name]) for name, model in models.items()]
+    print_columns(f"{len(photos)} real photos, with default settings; sheets in {arguments.sheets}", models, columns)
+
+    config = load_config("default")
+    frames = [frame for name in ("nyu", "outdoor") for frame in find_frames(root / name) if not frame.in_sots]
+    held = [frame.load() for frame in split_frames(frames, config.train.validation_share)[1][-count:]]
+    sharp = [frame.load()[0] for frame in split_frames(find_frames(root / "sharp"), SHARP_HELD_OUT)[1]]
+    columns = []
+    for name, model in models.items():
+        gains = detail_gains(load_network(name), sharp) if model.has_detail else {}
+        clear = {f"{len(held)} clear photos against themselves": f"{mean_psnr((model(x), x) for x, _ in held):.2f}"}
+        columns.append(clear | {f"The DRN's gain on {key}": f"{gain:+.2f}" for key, gain in gains.items()})
+    print_columns("Held-out photos, in dB", models, columns)
+
+    sets = defaultdict(list)
+    for name, *pair in (
+        *(() if arguments.validation_only else official_cases(root)),
+        *SyntheticSource(frames, config.haze, config.train.validation_share, 512).validation(count),
+        *stand_in_cases(photo for photo, depth in held if depth is None),
+    ):
+        sets[name].append(pair)
+    columns = [
+        {f"{name}, {len(pairs)} images": f"{physical_psnr(model, pairs):.2f}" for name, pairs in sets.items()}
+        for model in models.values()
+    ]
+    print_columns(f"PSNR in dB with --tone keep, each image capped at {CAP}", models, columns)
+
+
+def print_columns(title: str, names: Iterable[str], columns: Sequence[Mapping[str, str]]) -> None:
+    labels = dict.fromkeys(label for column in columns for label in column)
+    print_table(title, ["", *names], [[label, *(column.get(label, "") for column in columns)] for label in labels])
 
 
 if __name__ == "__main__":

@@ -78,7 +78,7 @@ def main() -> None:
                 ours, prior = (fastest(partial(model, pixels), repeats + 1) for model in models)
                 alone.append([label, f"{prior:.3f}", f"{ours:.3f}", f"{ours / codec:.1f}", f"{ours / prior:.2f}"])
     header = ["JPEGs", "Pillow (s)", "dcp (s)", "drn (s)", "drn ÷ Pillow", "drn ÷ dcp", "Peak (GB)"]
-    print_table(f"Whole commands, on {cores()} cores and {models[0].runtime.device}", header, commands)
+    print_table(f"Whole commands, on {cores()} cores and {models[0].device}", header, commands)
     print_table("The model alone", ["Array", "dcp (s)", "drn (s)", "drn ÷ Pillow", "drn ÷ dcp"], alone)
     for label, command in (
         ("drn --help", [*DRN, "--help"]),

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.random import Generator
 from skimage.segmentation import slic
 
-from drncli.data.depth import guess_layout
 from drncli.images.plain import through_jpeg
 from drncli.report.pictures import as_picture
+from drncli.synthesis.layout import guess_layout
 
 Pair = tuple[np.ndarray, np.ndarray]
 

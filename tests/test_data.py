@@ -8,17 +8,15 @@ import pytest
 from scenes import gap, hazed, load, ramp, save, scene, write_nyu, write_pairs
 
 from drncli.config.loading import load_config
-from drncli.config.schema import HazeMix
-from drncli.data import sots, sources
+from drncli.data import sots
 from drncli.data.catalogue import paired_set
 from drncli.data.depth import fill_unknown
 from drncli.data.frames import find_frames
-from drncli.data.haze import KINDS
 from drncli.data.layouts import find_pairs
 from drncli.data.paired import PairedSource
 from drncli.data.samples import Shape, split_by_scene
-from drncli.data.synthetic import SyntheticSource
 from drncli.errors import DrnError
+from drncli.training import sources
 
 NTIRE = {"01_hazy.png": "01_GT.png", "02_hazy.png": "02_GT.png"}
 OUTDOOR = {"0001_0.8_0.2.jpg": "0001.png", "0002_1_0.08.jpg": "0002.png"}
@@ -142,27 +140,16 @@ def test_validation_is_split_by_scene():
     assert not {s for s, _ in training} & {s for s, _ in held}
 
 
-def test_a_crop_knows_where_it_lies_in_its_thumbnail(tmp_path):
+def test_a_pair_is_cut_and_mirrored_as_one(tmp_path):
     across = np.broadcast_to(np.linspace(0, 255, 300).astype(np.uint8)[None, :, None], (200, 300, 3))
     for part in ("hazy/1_1.png", "clear/1.png"):
         save(tmp_path / "ITS" / part, across)
     source = PairedSource("its", paired_set("its", tmp_path).pairs, 0, 10)
     for rng in map(np.random.default_rng, range(8)):
         sample = source.draw(rng, rng, Shape(32, 64))
-        seen = np.interp(sample.crop.columns, (np.arange(64) + 0.5) / 64, sample.thumbnail[0, 0])
-        np.testing.assert_allclose(sample.crop.hazy[0, 0], seen, atol=0.012)
-
-
-@pytest.mark.parametrize("kind", KINDS)
-def test_each_kind_of_haze_comes_with_labels_that_explain_it(tmp_path, kind):
-    for number in range(3):
-        save(tmp_path / f"{number}.png", scene(number, 90, 120))
-    source = SyntheticSource(find_frames(tmp_path), HazeMix(**{k: int(k == kind) for k in KINDS}), 0, 10)
-    for rng in map(np.random.default_rng, range(6)):
-        truth = source.draw(rng, rng, Shape(32, 64)).scene
-        again = truth.clear * truth.transmission + truth.airlight * (1 - truth.transmission)
-        assert (np.abs(again - truth.hazy) * truth.transmission_weight).mean() < 0.03
-        assert (gap(truth.hazy, truth.clear) < 1e-6) == (kind == "clear")
+        for part in (sample.crop, sample.scene):
+            assert np.ptp(part.hazy) > 0.05
+            np.testing.assert_array_equal(part.hazy, part.clear)
 
 
 def test_unknown_depth_takes_the_nearest_known():

@@ -8,10 +8,10 @@ import pytest
 import torch
 
 from drncli.errors import UsageError
-from drncli.inference.runtimes.base import window_of
 from drncli.inference.runtimes.devices import inference_on, pick_device
-from drncli.inference.runtimes.modules import ModuleRuntime
+from drncli.inference.runtimes.torch_runtime import TorchRuntime
 from drncli.model.dcp import DarkChannelPrior
+from drncli.model.sampling import whole
 
 
 @pytest.mark.parametrize("fits", [True, False])
@@ -31,7 +31,7 @@ def test_auto_passes_over_a_card_that_has_no_kernels(monkeypatch, fits):
 
 
 def test_threads_take_turns_on_mps():
-    runtime, inside, crowds = ModuleRuntime(DarkChannelPrior(), torch.device("cpu")), [], []
+    runtime, inside, crowds = TorchRuntime(DarkChannelPrior(), torch.device("cpu")), [], []
 
     def copy_to_the_device(array):
         inside.append(array)
@@ -42,8 +42,8 @@ def test_threads_take_turns_on_mps():
 
     def call_everything(seed):
         image = np.random.default_rng(seed).random((1, 3, 32, 32), np.float32)
-        haze, window = runtime.estimate(image), window_of(slice(None), slice(None), 32, 32)
-        return runtime.restore(image, haze, window), runtime.final(image, haze, window), runtime.maps(image, haze)
+        haze, window = runtime.estimate(image), whole(image)
+        return runtime.restore(image, haze, window, np.s_[..., :, :]), runtime.invert(image, haze)
 
     runtime.device, runtime._tensor = "mps", copy_to_the_device
     with ThreadPoolExecutor(4) as pool:

@@ -15,6 +15,7 @@ from scenes import TINY_DEFAULT, TINY_PAPER, hazed, save, scene, sets, write_pai
 
 from drncli.cli import app
 from drncli.config.loading import load_config
+from drncli.weights.reading import SHIPPED
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -25,17 +26,19 @@ VARIABLES = {"$NODES": "1", "$RANK": "0", "$HOST": "127.0.0.1"}
 def workspace(drn, nyu, tmp_path, monkeypatch):
     for number in range(3):
         save(f"photos/{('street', 'hill', 'bay')[number]}.jpg", hazed(scene(number, 120, 160)))
-        save(f"clear-photos/{number}.jpg", scene(number))
+        save(f"clear-photos/{number}.jpg", scene(number, 70, 90))
     write_pairs("my-pairs", {f"{number}.png": f"{number}.png" for number in range(3)})
     write_pairs("data/ITS", {f"{number}_1_0.9.png": f"{number}.png" for number in range(3)})
     write_pairs("data/SOTS/indoor", {"1400_1.png": "1400.png"})
     write_pairs("data/SOTS/outdoor", {"0001_0.8_0.2.jpg": "0001.png"})
     write_clip("clip.mp4", [hazed(scene(0))] * 3)
     copies = {"nyu": nyu, "data/nyu": nyu, "data/outdoor": "clear-photos", "data/real": "photos"}
+    copies |= {"data/sharp": "clear-photos", "data/hazy": "photos"}
     for target, source in {**copies, "their-results": "data/SOTS/outdoor/hazy"}.items():
         shutil.copytree(source, target)
     for folder in ("docs", "tools"):
         shutil.copytree(ROOT / folder, folder)
+    shutil.copy(SHIPPED, "0.3.0.safetensors")
     drn("prepare", "nyu", "-o", "data")
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
@@ -47,7 +50,7 @@ def shrunk(words):
     if "--resume" in words or not {"train", "ablate"} & set(words):
         return words
     default = [setting for setting in TINY_DEFAULT if not setting.startswith("pretrained_features")]
-    tiny = [] if "--init default" in " ".join(words) else TINY_PAPER if {"paper", "ablate"} & set(words) else default
+    tiny = [] if "--init" in words else TINY_PAPER if {"paper", "ablate"} & set(words) else default
     return [*words, "--steps", "1", *sets(*tiny), *(["--seeds", "1"] if "ablate" in words else [])]
 
 

@@ -30,9 +30,10 @@ def test_predictions_alone_run_no_model_and_give_the_same_keys(drn, pairs):
 
 
 def test_evaluate_scores_what_dehaze_writes(drn, pairs):
-    drn("dehaze", "set/hazy", "-o", "out")
+    drn("dehaze", "set/hazy", "-o", "out", "--tone", "keep")
     report = json.loads(drn("evaluate", *pairs, "--model", "default", "--predictions", "out", "--json").out)
     assert report["differences"][-1]["interval"]["psnr"] == [0, 0]
+    assert report["tone"] == "keep"
 
 
 def test_missing_and_resized_predictions_are_errors(drn, pairs):

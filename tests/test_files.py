@@ -7,9 +7,9 @@ import pytest
 from scenes import load, save
 from test_batches import results
 
+from drncli.batch import runner
+from drncli.batch.plan import with_folders
 from drncli.files.atomic import TargetExistsError, atomic_path, sweep_partials
-from drncli.inference import batch
-from drncli.inference.plan import with_folders
 
 
 @pytest.mark.parametrize("hard_links", [True, False])
@@ -33,13 +33,13 @@ def test_a_run_never_replaces_what_another_run_wrote_meanwhile(drn, hazy, monkey
     save("a/IMG_1.png", hazy)
     save("b/IMG_1.png", hazy[::-1])
     drn("dehaze", other, "-o", "theirs")
-    theirs, read_photo = load("theirs/IMG_1.png"), batch.read_photo
+    theirs, read_photo = load("theirs/IMG_1.png"), runner.read_photo
 
     def read_while_the_other_finishes(path):
         Path("theirs").rename("out")
         return read_photo(path)
 
-    monkeypatch.setattr(batch, "read_photo", read_while_the_other_finishes)
+    monkeypatch.setattr(runner, "read_photo", read_while_the_other_finishes)
     assert said in drn("dehaze", "a", "-o", "out", status=status).err
     assert results() == ["IMG_1.png"]
     assert (load("out/IMG_1.png") == theirs).all()

@@ -1,25 +1,30 @@
 import numpy as np
 import pytest
 import torch
-from scenes import hazed, ramp, scene
+from scenes import TINY_DEFAULT, hazed, ramp, save, scene
 from torch.utils.data import default_collate
 
 from drncli.config.loading import load_config
 from drncli.data.example import Example, to_planes
-from drncli.data.samples import crop_only, patch, positions
+from drncli.data.frames import find_frames
+from drncli.data.samples import sample_of
+from drncli.model.base import inverted
 from drncli.model.results import Outputs
 from drncli.physics.scattering import scatter
-from drncli.training.losses import Objective, detail_loss, halo_loss, pixel_losses, reconstruction_loss, texture_loss
+from drncli.synthesis.source import SyntheticSource
+from drncli.training.batches import Batch, Batches
+from drncli.training.losses import chroma_loss, detail_loss, halo_loss, pixel_losses, prior_losses, reconstruction_loss
+from drncli.training.objectives import make_objective
 from drncli.training.optimizers import learning_rate
+from drncli.training.processes import Processes
 from drncli.weights.store import build
 
 
 def batch(labelled=True):
     t = np.exp(-ramp(64, 64))[None]
     labels = (t, np.full((3, 1, 1), 0.9)) if labelled else ()
-    places = positions(np.arange(64), 64)
     examples = [Example(to_planes(hazed(scene(n, 64, 64))), to_planes(scene(n, 64, 64)), *labels) for n in range(2)]
-    return default_collate([crop_only(patch(example, places, places)) for example in examples])
+    return default_collate([sample_of(example, None, np.random.default_rng(0)) for example in examples])
 
 
 def off_by(truth, image, t, airlight):
@@ -51,7 +56,7 @@ def test_reconstruction_hazes_the_final_image_again():
 def test_detail_loss_weighs_noise_above_a_shift():
     truth = torch.zeros(1, 3, 32, 32)
     noise = 0.1 * torch.randn_like(truth).sign()
-    assert detail_loss(noise, truth) > 5 * detail_loss(truth + 0.1, truth) > 0
+    assert detail_loss(noise, truth) > detail_loss(truth + 0.1, truth) + np.log(25)
 
 
 def test_perceptual_loss_is_l1_on_imagenet_vgg16(vgg):
@@ -72,7 +77,7 @@ def test_perceptual_loss_is_l1_on_imagenet_vgg16(vgg):
 def test_the_papers_total_has_five_terms_and_reaches_every_parameter(vgg):
     config = load_config("paper")
     network = build(config.model)
-    terms = Objective(network, config.loss, None)(batch())
+    terms = make_objective(network, config)(Batch(batch()))
     total = terms.pop("total")
     assert set(terms) == {"image", "transmission", "airlight", "perceptual", "reconstruction"}
     torch.testing.assert_close(total, sum(terms.values()) - 0.2 * terms["perceptual"])
@@ -86,12 +91,46 @@ def test_the_papers_rate_falls_linearly_to_zero():
 
 
 def test_an_even_miss_is_no_halo():
-    truth, glow = torch.rand(1, 3, 32, 32), torch.linspace(0, 0.2, 32)
-    assert halo_loss(truth + 0.1, truth) < 1e-6
-    assert halo_loss(truth + glow, truth) == pytest.approx(5 * 0.2 / 31, abs=1e-5)
+    even, glow = torch.zeros(1, 3, 32, 32), torch.linspace(0, 0.2, 32)
+    assert halo_loss(even + 0.1) < 1e-6
+    assert halo_loss(even + glow) == pytest.approx(5 * 0.2 / 31, abs=1e-5)
 
 
-def test_texture_counts_by_its_amount_and_not_its_place():
-    stripes = (torch.arange(32) % 2 / 10).expand(1, 3, 32, 32)
-    assert texture_loss(stripes.roll(1, 3), stripes) == 0
-    assert texture_loss(torch.zeros_like(stripes), stripes) == pytest.approx(0.05)
+def test_only_colour_counts_as_a_cast():
+    grey = torch.full((1, 3, 16, 16), 0.1)
+    assert chroma_loss(grey) < 1e-7
+    assert chroma_loss(grey * torch.tensor([1, -1, 0]).view(3, 1, 1)) == pytest.approx(0.2 / 3)
+
+
+@pytest.mark.parametrize(
+    ("contrast", "t", "term", "sign"),
+    [
+        (0.1, 0.8, "dark_channel", 1),
+        (0.1, 0.25, "dark_channel", -1),
+        (0, 0.8, "dark_channel", 0),
+        (0, 0.2, "flatness", -1),
+    ],
+)
+def test_the_priors_thicken_haze_only_where_structure_is_still_veiled(contrast, t, term, sign):
+    hazy = (0.5 + contrast * (torch.arange(32) % 2)).expand(1, 3, 32, 32)
+    t = torch.full((1, 1, 32, 32), t, requires_grad=True)
+    prior_losses(inverted(hazy, t, torch.tensor(0.9)), hazy, torch.ones_like(t))[term].backward()
+    assert t.grad.sum().sign() == sign
+
+
+def test_each_loss_of_the_default_model_has_a_key_and_every_parameter_a_gradient(tmp_path, nyu, vgg):
+    save(tmp_path / "a.png", hazed(scene(0, 90, 120)))
+    tiny = [setting for setting in TINY_DEFAULT if "pretrained" not in setting]
+    config = load_config("default", [*tiny, "batch=8", "perceptual=1", "reconstruction=1", f"unlabelled={tmp_path}"])
+    torch.manual_seed(0)
+    network = build(config.model)
+    trainable = {name: p for name, p in network.named_parameters() if p.requires_grad}
+    for parameter in trainable.values():  # Layers that start at zero would stop the gradient at the first step.
+        parameter.data += 0.02 * torch.randn_like(parameter)
+    objective, source = make_objective(network, config), SyntheticSource(find_frames(nyu), config.haze, 0, 10)
+    terms = objective(Batches([source], objective.shape, config, Processes(torch.device("cpu")))[0])
+    total, weights = terms.pop("total"), config.loss.model_dump()
+    assert set(terms) == set(weights)
+    torch.testing.assert_close(total, sum(weights[name] * term for name, term in terms.items()))
+    total.backward()
+    assert [name for name, p in trainable.items() if p.grad is None or not p.grad.any()] == []

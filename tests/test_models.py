@@ -5,11 +5,12 @@ from torch.nn import functional as F
 
 from drncli.config.loading import load_config, preset_names
 from drncli.config.schema import PaperModel
-from drncli.inference.colour import Srgb
+from drncli.inference.arrays import from_array
 from drncli.inference.engine import Engine
-from drncli.inference.runtimes.modules import ModuleRuntime
+from drncli.inference.runtimes.torch_runtime import TorchRuntime
+from drncli.inference.settings import Settings
 from drncli.model.blocks import SmoothDilatedConv
-from drncli.model.sampling import enlarge, resize, whole
+from drncli.model.sampling import resize, upsample, whole
 from drncli.weights.reading import read_weights
 from drncli.weights.store import as_model, build, load_network
 
@@ -48,8 +49,8 @@ def test_every_correction_fades_with_strength(model, hazy):
 @torch.no_grad()
 def test_tiles_equal_the_untiled_result(model):
     pixels, cpu = hazed(scene(1, 263, 341)), torch.device("cpu")
-    engine = Engine(ModuleRuntime(model, cpu), workers=2, tile=64)
-    tiled = engine.named(engine.judge(pixels, Srgb(pixels.dtype)))
+    engine = Engine(TorchRuntime(model, cpu), workers=2, tile=64)
+    tiled = engine.outputs(engine.estimate(from_array(pixels), Settings()))
     for name, value in model(tensor(pixels))._asdict().items():
         torch.testing.assert_close(torch.from_numpy(tiled[name]).permute(2, 0, 1), value[0], atol=2e-4, rtol=0)
 
@@ -108,6 +109,6 @@ def test_the_default_drn_leaves_flat_areas_alone():
 def test_resampling_matches_torch():
     grid, large = torch.rand(1, 2, 5, 7), torch.rand(1, 3, 40, 63)
     bilinear = F.interpolate(grid, (40, 63), mode="bilinear")
-    torch.testing.assert_close(enlarge(grid, whole(large)), bilinear)
+    torch.testing.assert_close(upsample(grid, whole(large)), bilinear)
     torch.testing.assert_close(resize(grid, 40, 63), bilinear)
     torch.testing.assert_close(resize(large, 8, 9), F.avg_pool2d(large, (5, 7)))

@@ -12,8 +12,8 @@ from scenes import hazed, load, save, scene, write_pairs
 from drncli.config.loading import load_config
 from drncli.data import sots
 from drncli.data.layouts import find_pairs
-from drncli.data.sources import canonical_source, open_sources
 from drncli.errors import DrnError
+from drncli.training.sources import canonical_source, open_sources
 
 SAME = {f"{number}.png": f"{number}.png" for number in range(3)}
 

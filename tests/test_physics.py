@@ -1,10 +1,12 @@
 import numpy as np
+import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from drncli.model.finishing import keep_range
 from drncli.physics.guided import guided_coefficients
-from drncli.physics.scattering import MIN_TRANSMISSION, keep_range, scatter, transmission, unscatter
+from drncli.physics.scattering import MIN_TRANSMISSION, matched_airlight, scatter, transmission, unscatter
 
 
 @given(st.integers(0, 999))
@@ -18,6 +20,18 @@ def test_eq_2_inverts_eq_1(seed):
 def test_eq_1_by_hand():
     t = transmission(torch.tensor(2.0), np.log(2))
     torch.testing.assert_close(scatter(torch.tensor(0.2), t, torch.tensor(1.0)), torch.tensor(0.8))
+
+
+def test_damped_chroma_keeps_a_miss_in_the_airlight_from_becoming_a_cast():
+    hazy, t = torch.full((1, 3, 1, 1), 0.7), torch.tensor(0.2)
+    wrong = torch.tensor([0.81, 0.78, 0.81]).view(1, 3, 1, 1)
+    plain, full, damped = (
+        unscatter(hazy, t, airlight)
+        for airlight in (wrong, *(matched_airlight(hazy, wrong, share) for share in (1, 0)))
+    )
+    torch.testing.assert_close(full, plain)
+    assert damped.std() < 0.15 * plain.std()
+    assert float(damped.mean()) == pytest.approx(float(plain.mean()), abs=1e-5)
 
 
 def test_t_has_a_floor():

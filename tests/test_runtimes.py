@@ -8,10 +8,9 @@ import torch
 from scenes import hazed, save, scene
 
 from drncli import Dehazer
-from drncli.config.schema import DefaultModel
 from drncli.inference.colour import Srgb
-from drncli.inference.reducing import reduced
-from drncli.inference.runtimes.graphs import FOLDER, GraphRuntime
+from drncli.inference.runtimes.onnx_runtime import FOLDER, OnnxRuntime
+from drncli.inference.thumbnail import downsample
 from drncli.model.sampling import resize
 from drncli.weights.store import load_network, save_weights
 
@@ -20,11 +19,10 @@ def tensor(pixels):
     return torch.from_numpy(pixels).permute(2, 0, 1)[None] / 255
 
 
-@pytest.fixture(scope="module", params=[0, 1.2])
-def other_weights(request, tmp_path_factory):
+@pytest.fixture(scope="module")
+def other_weights(tmp_path_factory):
     torch.manual_seed(0)
     network = load_network("default").requires_grad_(False)
-    network.config = DefaultModel(mobilenet="large", smoothing=request.param)
     for parameter in network.parameters():
         parameter.mul_(1 + 0.05 * torch.randn_like(parameter))
     save_weights(network, path := tmp_path_factory.mktemp("weights") / "other.safetensors", 0)
@@ -35,7 +33,7 @@ def other_weights(request, tmp_path_factory):
 @torch.no_grad()
 def test_the_graphs_are_the_network(other_weights, size):
     dehazer, pixels = Dehazer(other_weights, "cpu", workers=2, tile=96), hazed(scene(1, *size))
-    assert isinstance(dehazer.runtime, GraphRuntime)
+    assert isinstance(dehazer._runtime, OnnxRuntime)
     expected = load_network(other_weights)(tensor(pixels), 0.8)
     for ours, theirs in zip(dehazer.outputs(pixels, strength=0.8), expected, strict=True):
         message = "if DefaultNet has changed, run tools/build_graphs.py"
@@ -64,8 +62,8 @@ def test_onnxruntime_keeps_no_telemetry(tmp_path, hazy):
 
 @pytest.mark.parametrize("size", [(3, 5), (40, 900), (900, 40), (64, 64), (128, 129), (777, 1001)])
 @pytest.mark.parametrize(("dtype", "channels"), [(np.uint8, 3), (np.uint8, 1), (np.uint16, 3)])
-def test_the_view_is_the_one_that_the_exported_graph_takes(size, dtype, channels):
+def test_the_thumbnail_is_the_one_that_the_exported_graph_takes(size, dtype, channels):
     pixels = np.random.default_rng(0).integers(0, 256, (*size, channels), np.uint8)
     stored = pixels.astype(dtype) * (np.iinfo(dtype).max // 255)
     expected = resize(tensor(pixels), 64, 64).expand(1, 3, -1, -1)
-    np.testing.assert_allclose(reduced(stored, Srgb(stored.dtype), 64, 64), expected, atol=1e-4)
+    np.testing.assert_allclose(downsample(stored, Srgb(stored.dtype), 64, 64), expected, atol=1e-4)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 
+from drncli.config.migration import migrated_model
 from drncli.config.schema import DefaultModel
 from drncli.training.request import Request
 from drncli.weights.store import build
@@ -37,9 +38,9 @@ def test_training_from_version_1_weights_keeps_their_model(version_1, preset):
 @torch.no_grad()
 def test_a_model_that_names_no_mobilenet_computes_what_it_did():
     """Such weights are too large to keep here, so they are drawn by name. The values are those of 0.2.0."""
-    network, rng = build(DefaultModel(widths=(8, 8, 8, 8))).eval(), np.random.default_rng(0)
+    network, rng = build(DefaultModel(**migrated_model({"widths": (8, 8, 8, 8)}, 1))).eval(), np.random.default_rng(0)
     for _, tensor in sorted(network.state_dict().items()):
         deviation = tensor[0].numel() ** -0.5 if tensor.ndim > 1 else 0.1
         tensor.copy_(torch.from_numpy(rng.normal(0, deviation, tensor.shape)))
-    field = network.estimate(torch.from_numpy(rng.random((1, 3, 256, 256), np.float32))).field
+    field = network.estimate(torch.from_numpy(rng.random((1, 3, 256, 256), np.float32))).coefficients
     assert field.mean((0, 2, 3)).tolist() == pytest.approx([-1.567995, -3.456374, 7.097301, -4.546327], abs=1e-4)

@@ -12,7 +12,6 @@ from scenes import hazed, scene
 from drncli.images.formats import Format
 from drncli.images.photo import Photo
 from drncli.inference.settings import Settings
-from drncli.video.steadying import Steadier
 
 TIMES = [0, 40, 53, 130, 170, 300, 333, 400]
 
@@ -45,11 +44,11 @@ def test_timestamps_and_audio_are_kept(drn, hazy, name, codec, audio):
 )
 def test_colour_tags_range_and_depth_are_respected(drn, hazy, dehazer, codec, pixels, tags):
     write_clip("a.mp4", [hazy] * 3, codec, pixels, **tags)
-    drn("dehaze", "a.mp4", "-o", "out", "--quality", 100)
+    drn("dehaze", "a.mp4", "-o", "out", "--quality", 100, "--tone", "keep")
     before, after = frames_of("a.mp4")[0], frames_of("out/a.mp4")[0]
     assert after.format.name == before.format.name
     assert {name: getattr(after, name) for name in tags} == tags
-    expected = dehazer(rgb(before).clip(0, 255) / 255) * 255
+    expected = dehazer(rgb(before).clip(0, 255) / 255, tone="keep") * 255
     assert np.abs((rgb(after) - expected).mean((0, 1))).max() < 2
     assert np.abs(rgb(after) - expected).mean() < 5
 
@@ -86,9 +85,9 @@ def test_a_truncated_clip_is_an_error(drn, name, container, between_packets):
 
 
 def steadied(dehazer, frames):
-    steadier = Steadier(dehazer.runtime)
-    scenes = (dehazer.judge(Photo(frame, Format.VIDEO), Settings()) for frame in frames)
-    return [dehazer.engine.dehaze(steadier(each, number / 30)) for number, each in enumerate(scenes)]
+    smoother = dehazer.smoother()
+    estimates = (dehazer.estimate(Photo(frame, Format.VIDEO), Settings()) for frame in frames)
+    return [dehazer.restore(smoother(each, number / 30)) for number, each in enumerate(estimates)]
 
 
 def test_brightness_does_not_flicker(dehazer, hazy):

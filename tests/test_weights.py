@@ -23,11 +23,17 @@ class Trap:
 
 
 def header(**changes):
-    return {"drn": json.dumps({"version": 1, "model": {"kind": "default"}, **changes})}
+    return {"drn": json.dumps({"version": 2, "model": {"kind": "default"}, **changes})}
 
 
 def save_checked(tensors, path):
     save_file(tensors, path, header(crc32=checksum({name: tensor.numpy() for name, tensor in tensors.items()})))
+
+
+@pytest.mark.parametrize("load", [load_network, Dehazer])
+def test_good_weights_with_such_a_header_load(tmp_path, load):
+    save_checked(load_file(SHIPPED), path := tmp_path / "theirs.safetensors")
+    assert load(path).has_detail
 
 
 @pytest.mark.parametrize("load", [load_network, Dehazer])
@@ -44,7 +50,7 @@ def save_checked(tensors, path):
         (lambda path: save_checked(load_file(SHIPPED) | {"more": torch.zeros(1)}, path), "do not fit"),
         (lambda path: save_checked(dict(list(load_file(SHIPPED).items())[1:]), path), "do not fit"),
         (lambda path: save_file({"a": torch.zeros(1).bfloat16()}, path, header()), "damaged"),
-        (lambda path: save_file(load_file(SHIPPED), path, header(version=2)), "newer drn"),
+        (lambda path: save_file(load_file(SHIPPED), path, header(version=3)), "newer drn"),
         (lambda path: save_file(load_file(SHIPPED), path, header(model={"kind": "other"})), "header"),
         (lambda path: save_file({k: v * torch.nan for k, v in load_file(SHIPPED).items()}, path, header()), "finite"),
         (lambda path: path.write_bytes(SHIPPED.read_bytes()[:-9] + b"\1" * 9), "damaged"),

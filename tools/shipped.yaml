@@ -1,19 +1,14 @@
-# The last stage of the shipped weights' training. docs/model-card.md has the commands.
-haze:
-  room: 25
-  thin: 23
-  smog: 14
-  smoke: 12
-  clear: 9
+# The estimator's stage of the shipped weights' training. docs/model-card.md has the commands.
+model: {trim_bars: true, local_colour: true, detail_pooling: true, detail_opacity: 0.4, tone: true}
 train:
-  steps: 16000
-  batch: 32
-  lr: 0.001
+  part: estimator
+  steps: 9000
+  batch: 24
+  unlabelled_batch: 5
+  lr: 0.0011
   weight_decay: 0.06
-  average: 0.998
-  seed: 2
-  workers: 0
+  average: 0.997
   reuse: 1
   cache_mb: 4000
-  validate_every: 2000
-  validation_images: 280
+  validate_every: 1000
+  validation_images: 180

@@ -1,9 +1,7 @@
 """`drn dehaze`."""
 
 import json
-import threading
 from collections import Counter
-from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -15,8 +13,7 @@ from drncli.cli.terminal import progress, say, show
 from drncli.errors import UsageError
 
 if TYPE_CHECKING:
-    from drncli.inference.batch import Outcome
-    from drncli.inference.dehazer import Reading
+    from drncli.batch.runner import Outcome
 
 
 def dehaze(
@@ -24,6 +21,7 @@ def dehaze(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the results.")],
     strength: options.Strength = 1.0,
     airlight: options.Airlight = None,
+    tone: options.Tone = "auto",
     model: options.Model = "default",
     format_name: Annotated[
         str | None, typer.Option("--format", help="Write photos as jpeg, png, tiff, webp, avif, heic or bmp.")
@@ -46,12 +44,12 @@ def dehaze(
     Example:
       drn dehaze photos/*.jpg -o out/
     """
+    from drncli.batch.plan import plan
     from drncli.cli.process import open_dehazer
     from drncli.images.formats import Format
-    from drncli.inference.plan import plan
     from drncli.inference.settings import Settings
 
-    settings = Settings.of(strength, options.parse_airlight(airlight))
+    settings = Settings.of(strength, options.parse_airlight(airlight), tone)
     kind = Format.named(format_name) if format_name else None
     if format_name and kind is None:
         raise UsageError(f"--format {format_name}: pick jpeg, png, tiff, webp, avif, heic or bmp")
@@ -64,36 +62,33 @@ def dehaze(
         raise typer.Exit(1)
 
     dehazer = open_dehazer(model, device)
+    from drncli.batch.runner import Batch
     from drncli.images.writing import Encoding
-    from drncli.inference.batch import Batch
 
     encoding = Encoding(kind, quality, strip_metadata)
     counts = Counter(failed=len(faults))
     has_video = any(job.format is Format.VIDEO for job in jobs)
     with progress("Files and frames" if has_video else "Dehazing", None if has_video else len(jobs)) as advance:
-
-        def write_video(source: Path, target: Path, stop: threading.Event) -> tuple["Reading", Sequence[str]]:
-            from drncli.video.transcoding import dehaze_video
-
-            return dehaze_video(dehazer, source, target, settings, encoding, stop, advance)
-
-        batch = Batch(dehazer, output, settings, encoding, overwrite, write_video)
+        batch = Batch(dehazer, output, settings, encoding, overwrite, advance)
         with closing(batch.run(jobs, at_once=dehazer.workers + 1)) as outcomes:
             for outcome in outcomes:
-                counts[outcome.status] += 1
+                counts["clear" if outcome.stats and not outcome.stats.found else outcome.status] += 1
                 _tell(outcome, as_json)
                 advance(1)
-    say(f"{counts['done']} dehazed into {output}, {counts['skipped']} skipped, {counts['failed']} failed.")
+    clear = f"{counts['clear']} with no haze found, " if counts["clear"] else ""
+    say(f"{counts['done']} dehazed into {output}, {clear}{counts['skipped']} skipped, {counts['failed']} failed.")
     if counts["failed"]:
         raise typer.Exit(1)
 
 
 def _tell(outcome: "Outcome", as_json: bool) -> None:
-    job, reading = outcome.job, outcome.reading
+    job, stats = outcome.job, outcome.stats
     if outcome.error:
         say(f"Error: {outcome.error}")
-    elif reading is None:
+    elif stats is None:
         say(f"Skipped {job.source}: {job.target} is already done.")
+    elif not stats.found:
+        say(f"Note: {job.source}: no haze was found in it. A --strength above 1 still acts on such a file.")
     for note in outcome.notes:
         say(f"Note: {job.source}: {note}.")
     if as_json:
@@ -101,8 +96,9 @@ def _tell(outcome: "Outcome", as_json: bool) -> None:
             "input": str(job.source),
             "output": None if outcome.error else str(job.target),
             "status": outcome.status,
-            "airlight": reading and [round(value, 4) for value in reading.airlight],
-            "mean_transmission": reading and round(reading.transmission, 4),
+            "haze_found": stats and stats.found,
+            "airlight": stats and [round(value, 4) for value in stats.airlight],
+            "mean_transmission": stats and round(stats.transmission, 4),
             "seconds": round(outcome.seconds, 3),
             "error": outcome.error,
         }

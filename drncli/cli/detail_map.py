@@ -22,6 +22,7 @@ def detail_map(
     arrays: Annotated[bool, typer.Option("--arrays", help="Write the unscaled arrays as .npz instead.")] = False,
     strength: options.Strength = 1.0,
     airlight: options.Airlight = None,
+    tone: options.Tone = "auto",
     model: options.Model = "default",
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file if it exists.")] = False,
     device: options.Device = "auto",
@@ -42,7 +43,7 @@ def detail_map(
 
     if sheet and arrays:
         raise UsageError("pick one of --sheet and --arrays")
-    settings = Settings.of(strength, options.parse_airlight(airlight))
+    settings = Settings.of(strength, options.parse_airlight(airlight), tone)
     target = output or Path()
     if target.is_dir() or not target.suffix:
         target /= image.stem + ("-sheet.png" if sheet else "-arrays.npz" if arrays else "-detail.png")
@@ -57,13 +58,15 @@ def detail_map(
     dehazer = open_dehazer(model, device)
     from drncli.report.detail_map import write_arrays, write_map, write_sheet
 
-    if not (dehazer.runtime.has_detail or sheet or arrays):
+    if not (dehazer.has_detail or sheet or arrays):
         raise UsageError(f"{model} has no detail-recovery network, so no detail map: try --sheet")
     try:
-        scene = dehazer.judge(photo, settings)
+        estimate = dehazer.estimate(photo, settings)
     except Unusable as error:
         raise DrnError(f"{image}: {error}") from error
-    (write_sheet if sheet else write_arrays if arrays else write_map)(dehazer.engine, scene, target)
-    for note in (*photo.notes, *dehazer.runtime.caveats(*photo.pixels.shape[:2])):
+    (write_sheet if sheet else write_arrays if arrays else write_map)(dehazer, estimate, target)
+    for note in (*photo.notes, *dehazer.caveats(photo)):
         say(f"Note: {image}: {note}.")
+    if not estimate.found:
+        say(f"Note: {image}: no haze was found in it.")
     say(f"Wrote {target}.")

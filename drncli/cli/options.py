@@ -16,6 +16,12 @@ Model = Annotated[
 Device = Annotated[str, typer.Option(help="auto (the best of cuda, mps and cpu), or one of those.")]
 DataRoot = Annotated[Path, typer.Option(envvar="DRN_DATA", metavar="DIR", help="Where data sets are.")]
 Strength = Annotated[float, typer.Option(min=0, max=2, help="How much haze to remove: 0 changes nothing.")]
+Tone = Annotated[
+    str,
+    typer.Option(
+        metavar="auto|keep", help="auto restores black point, brightness and neutral colour; keep only removes haze."
+    ),
+]
 Airlight = Annotated[
     str | None,
     typer.Option(

@@ -58,5 +58,5 @@ def open_dehazer(model: str, device: str = "auto") -> "Dehazer":
 
         dehazer = Dehazer(model, device, workers=workers)
     if torch := sys.modules.get("torch"):
-        torch.set_num_threads(cores() if dehazer.runtime.heavy else 1)  # A heavy model takes one tile at a time.
+        torch.set_num_threads(cores() if dehazer.heavy else 1)  # A heavy model takes one tile at a time.
     return dehazer

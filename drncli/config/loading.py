@@ -9,7 +9,8 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
-from drncli.config.schema import Config, ModelConfig
+from drncli.config.migration import migrated_config
+from drncli.config.schema import Config, DefaultModel, ModelConfig
 from drncli.errors import DrnError, UsageError, cause
 
 PRESETS = Path(__file__).parent / "presets"
@@ -45,15 +46,15 @@ def preset_names() -> list[str]:
 
 
 def load_config(name: str | Path, overrides: Sequence[str] = (), start: ModelConfig | None = None) -> Config:
-    """Where training goes on from the model `start`, its MobileNet and smoothing replace the `default` preset's."""
+    """Where training goes on from the model `start`, it replaces the `default` preset's."""
     path = _locate(str(name), Path())
-    kept = start.model_dump(include={"mobilenet", "smoothing"}) if start else {}
+    kept = start.model_dump(mode="json") if isinstance(start, DefaultModel) else {}
     return override(_checked(_extended(path, (), kept), str(path), DrnError), overrides)
 
 
 def load_resolved(path: Path) -> Config:
     """What `dump_config` wrote, in any release. It extends no preset, since presets change."""
-    return _checked(_parsed(path), str(path), DrnError)
+    return _checked(migrated_config(_parsed(path)), str(path), DrnError)
 
 
 def override(config: Config, overrides: Sequence[str]) -> Config:

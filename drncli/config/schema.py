@@ -4,6 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from drncli.config.migration import VERSION
+
 Weight = Annotated[float, Field(ge=0, le=1000)]
 Width = Annotated[int, Field(ge=4, le=512)]
 Count = Annotated[int, Field(ge=1)]
@@ -27,18 +29,17 @@ class Parts(Section):
 
 
 class DefaultModel(Parts):
-    """A stored model that lacks a key has the value given here, so these never change. The preset may."""
-
     kind: Literal["default"] = "default"
     widths: tuple[Width, Width, Width, Width] = (32, 48, 96, 128)
     pretrained_features: bool = True
-    mobilenet: Literal["small", "large"] = "small"
+    mobilenet: Literal["small", "large"] = "large"
+    trim_bars: bool = True
+    local_colour: bool = True
     detail_width: Width = 32
-    smoothing: Annotated[float, Field(ge=0, le=2)] = 0
-
-    def has_layers_of(self, other: object) -> bool:
-        """Whether their weights fit each other."""
-        return isinstance(other, DefaultModel) and self == other.model_copy(update={"smoothing": self.smoothing})
+    detail_pooling: bool = True
+    detail_opacity: Annotated[float, Field(gt=0, le=1)] = 0.4
+    smoothing: Annotated[float, Field(ge=0, le=2)] = 0.6
+    tone: bool = True
 
 
 class PaperModel(Parts):
@@ -57,6 +58,14 @@ class LossWeights(Section):
     airlight: Weight = 1
     perceptual: Weight = 0
     reconstruction: Weight = 0
+    # The rest are the default model's.
+    detail: Weight = 0
+    halo: Weight = 0
+    chroma: Weight = 0
+    preview: Weight = 0
+    consistency: Weight = 0
+    dark_channel: Weight = 0
+    flatness: Weight = 0
 
     @model_validator(mode="after")
     def _some_loss(self) -> "LossWeights":
@@ -68,13 +77,15 @@ class LossWeights(Section):
 class HazeMix(Section):
     """How often each kind of haze is put on clear photos. Only the ratios matter."""
 
-    room: Weight = 28
-    thin: Weight = 20
-    distance: Weight = 15
+    room: Weight = 16
+    thin: Weight = 14
+    distance: Weight = 11
+    fog: Weight = 19
     smog: Weight = 16
-    smoke: Weight = 9
-    night: Weight = 2
-    clear: Weight = 10
+    smoke: Weight = 10
+    night: Weight = 3
+    clear: Weight = 8
+    pale: Weight = 3
 
     @model_validator(mode="after")
     def _some_kind(self) -> "HazeMix":
@@ -103,12 +114,15 @@ class Training(Section):
     validate_every: Count = 500
     log_every: Count = 25
     checkpoint_seconds: Annotated[float, Field(ge=0)] = 120
+    part: Literal["all", "estimator", "drn"] = "all"
+    unlabelled: str | None = None
+    unlabelled_batch: Count = 4
     vgg: str | None = None
     backbone: str | None = None
 
 
 class Config(Section):
-    version: Literal[1] = 1
+    version: Literal[1, 2] = VERSION
     model: ModelConfig = DefaultModel()
     loss: LossWeights = LossWeights()
     haze: HazeMix = HazeMix()

@@ -16,6 +16,7 @@ class Example:
     airlight: np.ndarray | None = None  # 3×1×1, or 3×H×W
     # 1×H×W, how well the image determines t: 0 in a sky that is all airlight. None means 1.
     certainty: np.ndarray | None = None
+    scored: np.ndarray | None = None  # 1×H×W, 0 where a pixel is left out of the losses. None means 1.
 
 
 def to_planes(pixels: np.ndarray) -> np.ndarray:

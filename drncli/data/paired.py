@@ -8,19 +8,7 @@ from numpy.random import Generator
 from drncli.data.cache import Cache
 from drncli.data.example import Example, fitted, resized, to_planes
 from drncli.data.pairs import Loaded, Pair
-from drncli.data.samples import (
-    Sample,
-    Shape,
-    crop_only,
-    digest_of,
-    evenly,
-    patch,
-    positions,
-    random_box,
-    random_span,
-    split_by_scene,
-    with_scene,
-)
+from drncli.data.samples import Sample, Shape, digest_of, evenly, random_box, random_span, sample_of, split_by_scene
 
 # Thumbnails are cut from a copy of this size, and not from 20 megapixels each time.
 _REDUCED_SIDE = 768
@@ -37,24 +25,17 @@ class PairedSource:
 
     def draw(self, choice: Generator, rng: Generator, shape: Shape) -> Sample[np.ndarray]:
         full, reduced = self._cache[self._training[choice.integers(len(self._training))]]
-        size, small_size = full.hazy.shape[:2], reduced.hazy.shape[:2]
-        box = random_box(rng, small_size, smallest=0.7 if shape.thumbnail else 1)
-        mirrored = rng.random() < 0.5
-        indices, places = [], []
-        for span, length, small_length in zip(box, size, small_size, strict=True):
-            start, stop = (round(edge * length / small_length) for edge in (span.start, span.stop))
-            within = random_span(rng, stop - start, shape.crop)
-            indices.append(start + within)
-            places.append(positions(within, stop - start))
-        if mirrored:
-            indices[1], places[1] = indices[1][::-1], 1 - places[1][::-1]
-        cut = [None if part is None else part.take(indices[0], 0).take(indices[1], 1) for part in full[:3]]
-        crop = patch(_example(cut, full.airlight), places[0], places[1])
-        if shape.thumbnail is None:
-            return crop_only(crop)
-        side, step = shape.thumbnail, -1 if mirrored else 1
-        small = [None if part is None else resized(part[box], side, side)[:, ::step] for part in reduced[:3]]
-        return with_scene(crop, _example(small, full.airlight), rng)
+        step = -1 if rng.random() < 0.5 else 1
+        crop = thumbnail = None
+        if shape.crop:
+            rows, columns = (random_span(rng, length, shape.crop) for length in full.hazy.shape[:2])
+            cut = [None if part is None else part.take(rows, 0).take(columns[::step], 1) for part in full[:3]]
+            crop = _example(cut, full.airlight)
+        if side := shape.thumbnail:
+            box = random_box(rng, reduced.hazy.shape[:2], smallest=0.7)
+            small = [None if part is None else resized(part[box], side, side)[:, ::step] for part in reduced[:3]]
+            thumbnail = _example(small, full.airlight)
+        return sample_of(crop, thumbnail, rng)
 
     def validation(self, count: int) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
         for pair in evenly(self._held, count):

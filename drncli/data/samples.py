@@ -23,25 +23,37 @@ class Patch(NamedTuple, Generic[Array]):
     clear: Array
     transmission: Array
     airlight: Array
+    image_weight: Array
     transmission_weight: Array
     airlight_weight: Array
-    rows: Array  # where the pixels lie in the scene, from 0 to 1
-    columns: Array
 
 
 class Sample(NamedTuple, Generic[Array]):
-    """A crop at full resolution and, for a model that judges a thumbnail, that and its truths."""
+    """A crop at full resolution, and a thumbnail with its truths. A part that is not wanted is empty."""
 
     crop: Patch[Array]
     thumbnail: Array
-    scene: Patch[Array]
-    preview: Array  # the height and width of a small copy that should be judged alike, or zeros
+    scene: Patch[Array]  # every `SCENE_STRIDE`th pixel of the thumbnail
+    preview: Array  # the height and width of a small copy that should give the same result, or zeros
+
+
+class Unlabelled(NamedTuple, Generic[Array]):
+    """Two thumbnails of one real hazy photo, and where every `SCENE_STRIDE`th pixel of the first is in the second."""
+
+    plain: Array
+    covered: Array
+    rows: Array  # from 0 to 1
+    columns: Array
+    visible: Array
 
 
 @dataclass(frozen=True)
 class Shape:
-    crop: int
+    """The sides of the parts of a sample that are wanted."""
+
+    crop: int | None
     thumbnail: int | None
+    whole_crop: bool = False  # whether t and A are estimated from the crop too
 
 
 class Source(Protocol):
@@ -85,40 +97,37 @@ def evenly(items: Sequence[Item], count: int) -> list[Item]:
     ]
 
 
-def patch(example: Example, rows: np.ndarray, columns: np.ndarray, stride: int = 1) -> Patch[np.ndarray]:
-    """Every `stride`th pixel of `example`, which lies at `rows` and `columns` of its scene."""
+def sample_of(crop: Example | None, thumbnail: Example | None, rng: Generator) -> Sample[np.ndarray]:
+    nothing = np.zeros(0, np.float32)
+    no_patch = Patch(*[nothing] * len(Patch._fields))
+    sample = Sample(no_patch if crop is None else _patch(crop), nothing, no_patch, nothing)
+    if thumbnail is None:
+        return sample
+    preview = (thumbnail.hazy.shape[1] * rng.uniform(0.4, 0.9) * np.array([1, rng.uniform(0.9, 1.6)])).astype(np.int64)
+    return Sample(
+        sample.crop, thumbnail.hazy, _patch(thumbnail, SCENE_STRIDE), preview * (rng.random() < PREVIEW_SHARE)
+    )
+
+
+def _patch(example: Example, stride: int = 1) -> Patch[np.ndarray]:
     size = example.hazy.shape[1:]
 
-    def planes(array: np.ndarray | float, count: int) -> np.ndarray:
-        return np.array(np.broadcast_to(array, (count, *size))[:, ::stride, ::stride], np.float32)
+    def planes(array: np.ndarray | float | None, count: int) -> np.ndarray:
+        whole = np.broadcast_to(1.0 if array is None else array, (count, *size))
+        return np.array(whole[:, ::stride, ::stride], np.float32)
 
     t, airlight = example.transmission, example.airlight
-    certainty = 1.0 if example.certainty is None else example.certainty
     # The thinner the haze, the less of the airlight there is to see.
     visible = 1.0 if t is None else min(1.0, 4 * (1 - float(t.mean())))
     return Patch(
         planes(example.hazy, 3),
         planes(example.clear, 3),
-        planes(1.0 if t is None else t, 1),
-        planes(1.0 if airlight is None else airlight, 3),
-        planes(0.0 if t is None else certainty, 1),
+        planes(t, 1),
+        planes(airlight, 3),
+        planes(example.scored, 1),
+        planes(0.0 if t is None else example.certainty, 1),
         np.full((1, 1, 1), 0.0 if airlight is None else visible, np.float32),
-        rows[::stride].astype(np.float32),
-        columns[::stride].astype(np.float32),
     )
-
-
-def crop_only(crop: Patch[np.ndarray]) -> Sample[np.ndarray]:
-    nothing = np.zeros(0, np.float32)
-    return Sample(crop, nothing, Patch(*[nothing] * len(Patch._fields)), nothing)
-
-
-def with_scene(crop: Patch[np.ndarray], thumbnail: Example, rng: Generator) -> Sample[np.ndarray]:
-    side = thumbnail.hazy.shape[1]
-    places = positions(np.arange(side), side)
-    preview = (side * rng.uniform(0.4, 0.9) * np.array([1, rng.uniform(0.9, 1.6)])).astype(np.int64)
-    scene = patch(thumbnail, places, places, SCENE_STRIDE)
-    return Sample(crop, thumbnail.hazy, scene, preview * (rng.random() < PREVIEW_SHARE))
 
 
 def positions(indices: np.ndarray, length: int) -> np.ndarray:

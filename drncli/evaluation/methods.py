@@ -33,7 +33,7 @@ INPUT = Method("input", lambda _, hazy: hazy)
 
 
 def model_method(dehazer: "Dehazer") -> Method:
-    return Method(dehazer.weights.name, lambda _, hazy: dehazer(hazy), dehazer.weights.sha256)
+    return Method(dehazer.weights.name, lambda _, hazy: dehazer(hazy, tone="keep"), dehazer.weights.sha256)
 
 
 def predictions_method(folder: Path, split: Split) -> Method:

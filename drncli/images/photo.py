@@ -35,6 +35,7 @@ class Metadata:
     dpi: tuple[float, float] | None = None
     icc: bytes | None = None
     implied_icc: bytes | None = None  # a profile for colours that the file declared in another way
+    white: float = 1  # the value of a white surface. HLG keeps the rest for highlights.
 
     @property
     def profile(self) -> bytes | None:

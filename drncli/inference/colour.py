@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from drncli.images import icc
-from drncli.physics.scattering import keep_range
+from drncli.model.finishing import keep_range
 
 _INVERSE_STEPS = 2**18
 _FLOOR, _CEILING = (keep_range(np.array([[-1], [2]]), np.arange(256) / 255) * 255).round().astype(np.uint8)

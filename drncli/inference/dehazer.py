@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack, overload
 
 import numpy as np
 from PIL import Image
@@ -19,26 +19,26 @@ from drncli.images.photo import Photo, Unusable
 from drncli.images.reading import from_pillow, read_photo
 from drncli.images.writing import Encoding, write_photo
 from drncli.inference import arrays
-from drncli.inference.colour import colour_space
 from drncli.inference.cores import cores
-from drncli.inference.engine import Engine, Scene
+from drncli.inference.engine import Engine, Estimate
 from drncli.inference.runtimes import open_runtime
-from drncli.inference.settings import Colour, Settings
+from drncli.inference.settings import Colour, Options, Settings
+from drncli.inference.temporal import TemporalSmoother
 from drncli.model.results import Outputs
 from drncli.weights.reading import read_weights
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-Airlight = float | Sequence[float] | None
 PathLike = str | os.PathLike[str]
 
 
-class Reading(NamedTuple):
-    """What the model found in a scene, averaged over it."""
+class HazeStats(NamedTuple):
+    """What the model found in an image, averaged over it."""
 
     airlight: Colour
     transmission: float
+    found: bool  # whether it found any haze
 
 
 class Dehazer:
@@ -55,31 +55,26 @@ class Dehazer:
         self, model: PathLike = "default", device: str = "auto", *, workers: int = 1, tile: int | None = None
     ) -> None:
         self.weights = read_weights(os.fspath(model))
-        self.runtime = open_runtime(self.weights, device, threads=max(1, cores() // max(1, workers)))
-        self.workers = workers if self.runtime.device == "cpu" and not self.runtime.heavy else 1
-        self.engine = Engine(self.runtime, self.workers, tile)
+        self._runtime = runtime = open_runtime(self.weights, device, threads=max(1, cores() // max(1, workers)))
+        self.device, self.has_detail, self.heavy = runtime.device, runtime.has_detail, runtime.heavy
+        self.workers = workers if self.device == "cpu" and not self.heavy else 1
+        self._engine = Engine(runtime, self.workers, tile)
 
     @overload
-    def __call__(self, image: np.ndarray, *, strength: float = 1, airlight: Airlight = None) -> np.ndarray: ...
+    def __call__(self, image: np.ndarray, **options: Unpack[Options]) -> np.ndarray: ...
     @overload
-    def __call__(self, image: Tensor, *, strength: float = 1, airlight: Airlight = None) -> Tensor: ...
+    def __call__(self, image: Tensor, **options: Unpack[Options]) -> Tensor: ...
     @overload
-    def __call__(
-        self, image: Image.Image | PathLike, *, strength: float = 1, airlight: Airlight = None
-    ) -> Image.Image: ...
+    def __call__(self, image: Image.Image | PathLike, **options: Unpack[Options]) -> Image.Image: ...
     @overload
-    def __call__(
-        self, image: PathLike, output: PathLike, *, strength: float = 1, airlight: Airlight = None
-    ) -> Path: ...
-    def __call__(
-        self, image: Any, output: PathLike | None = None, *, strength: float = 1, airlight: Airlight = None
-    ) -> Any:
+    def __call__(self, image: PathLike, output: PathLike, **options: Unpack[Options]) -> Path: ...
+    def __call__(self, image: Any, output: PathLike | None = None, **options: Unpack[Options]) -> Any:
         """Dehaze an array, a tensor, a Pillow image or a file, and give back the same kind.
 
         A file is written to `output`, whose path is returned; without `output` it comes back as a
         Pillow image.
         """
-        settings = Settings.of(strength, airlight)
+        settings = Settings.of(**options)
         is_path = isinstance(image, str | os.PathLike)
         if output is not None:
             if not is_path:
@@ -93,33 +88,46 @@ class Dehazer:
             return arrays.as_array(result, image)
         return to_pillow(replace(result, metadata=replace(result.metadata, icc=result.metadata.profile)))
 
-    def outputs(self, image: Any, *, strength: float = 1, airlight: Airlight = None) -> Outputs[Any]:
+    def outputs(self, image: Any, **options: Unpack[Options]) -> Outputs[Any]:
         """final, coarse, transmission, airlight and detail, as float32 in sRGB.
 
         They are tensors laid out as `image` if that is one, and else H×W×C arrays.
         """
-        settings = Settings.of(strength, airlight)
-        named = [self.engine.named(self.judge(photo, settings)) for photo in _photos(image)]
+        settings = Settings.of(**options)
+        named = [self.named_outputs(self.estimate(photo, settings)) for photo in _photos(image)]
         if arrays.is_tensor(image):
             return Outputs(*(arrays.stacked([each[name] for each in named], image) for name in Outputs._fields))
         return Outputs(**named[0])
 
-    def judge(self, photo: Photo, settings: Settings) -> Scene:
-        """Estimate the haze, without restoring anything yet."""
-        pixels = photo.pixels
-        scene = self.engine.judge(pixels, colour_space(pixels.dtype, pixels.shape[2], photo.metadata.profile))
-        haze = scene.haze._replace(level=scene.haze.level * settings.strength)
-        if settings.airlight is not None:
-            haze = haze._replace(airlight=np.array(settings.airlight, np.float32).reshape(1, 3, 1, 1))
-        return replace(scene, haze=haze)
+    def estimate(self, photo: Photo, settings: Settings) -> Estimate:
+        """The first step: estimate the haze and the tone, on a thumbnail."""
+        return self._engine.estimate(photo, settings)
 
-    def reading(self, scene: Scene) -> Reading:
-        t, _ = self.runtime.maps(scene.view, scene.haze)
-        red, green, blue = scene.haze.airlight.mean((0, 2, 3)).tolist()
-        return Reading((red, green, blue), float(t.mean()))
+    def restore(self, estimate: Estimate) -> np.ndarray:
+        """The second step: the result, stored as the input was. Where nothing changes, it is the input itself."""
+        return self._engine.restore(estimate)
+
+    def named_outputs(
+        self, estimate: Estimate, names: Iterable[str] = Outputs._fields, dtype: type = np.float32
+    ) -> dict[str, np.ndarray]:
+        """In place of `restore`: those outputs as H×W×C floats, in sRGB."""
+        return self._engine.outputs(estimate, names, dtype)
+
+    def smoother(self) -> TemporalSmoother:
+        """For one clip's estimates, between the two steps."""
+        return TemporalSmoother(self._runtime)
+
+    def stats(self, estimate: Estimate) -> HazeStats:
+        t = self._runtime.invert(estimate.thumbnail, estimate.haze).transmission
+        red, green, blue = estimate.haze.airlight.mean((0, 2, 3)).tolist()
+        return HazeStats((red, green, blue), float(t.mean()), estimate.found)
+
+    def caveats(self, photo: Photo) -> list[str]:
+        """What a user should know about how the model treats this photo."""
+        return self._runtime.caveats(*photo.pixels.shape[:2])
 
     def dehaze_photo(self, photo: Photo, settings: Settings) -> Photo:
-        return photo.with_pixels(self.engine.dehaze(self.judge(photo, settings)))
+        return photo.with_pixels(self.restore(self.estimate(photo, settings)))
 
     def _to_file(self, source: Path, target: Path, settings: Settings) -> Path:
         kind = Format.named(target.suffix)

@@ -1,40 +1,45 @@
-"""Two passes over an image of any size, in bounded memory: one to judge it, one to restore it in tiles."""
+"""Two passes over an image of any size, in bounded memory: one to estimate its haze, one to restore it in tiles."""
 
 import math
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import pairwise
-from types import EllipsisType
-from typing import NamedTuple
 
 import numpy as np
 
-from drncli.inference.colour import Srgb
-from drncli.inference.reducing import reduced
-from drncli.inference.runtimes.base import Runtime, window_of
-from drncli.model.results import Haze, Outputs, Window, greyed, greyness
-from drncli.physics.scattering import keep_range
+from drncli.images.photo import Photo
+from drncli.inference.colour import Srgb, colour_space
+from drncli.inference.runtimes.base import Runtime
+from drncli.inference.settings import Settings
+from drncli.inference.thumbnail import downsample
+from drncli.model.finishing import Tone, finish, greyed, greyness, keep_range, plan
+from drncli.model.results import Haze, Outputs, Window
+from drncli.model.sampling import pixel_centres
 
 Box = tuple[slice, slice]
 
 
 @dataclass(frozen=True)
-class Scene:
-    """An image that has been judged."""
+class Estimate:
+    """An image with all that was decided for it."""
 
     pixels: np.ndarray  # H×W×C as stored
     space: Srgb
-    view: np.ndarray  # 1×3×h×w sRGB, which is all that the estimate saw
+    valid: np.ndarray | None  # H×W; the other pixels stay as they are
+    thumbnail: np.ndarray  # 1×3×h×w sRGB, which is all that the model saw
     haze: Haze[np.ndarray]
+    tone: Tone[np.ndarray]
     grey: bool
+    found: bool  # whether the model found haze
 
+    @property
+    def toned(self) -> bool:
+        return bool(self.tone.veil.any() or self.tone.toe.any())
 
-class _Tile(NamedTuple):
-    hazy: np.ndarray  # with its margin
-    window: Window[np.ndarray]
-    core: tuple[EllipsisType, slice, slice]  # the part of `hazy` that is kept
-    box: Box  # and where that lies in the image
+    @property
+    def changes_nothing(self) -> bool:
+        return not (self.haze.strength.any() or self.toned)
 
 
 class Engine:
@@ -43,55 +48,76 @@ class Engine:
         self._tile = tile or runtime.tile
         self._pool = ThreadPoolExecutor(workers, "drn-tile") if workers > 1 else None
 
-    def judge(self, pixels: np.ndarray, space: Srgb) -> Scene:
-        view = space.to_srgb(reduced(pixels, space, *self.runtime.view_size(*pixels.shape[:2]))).clip(0, 1)
-        return Scene(pixels, space, view, self.runtime.estimate(view), bool(greyness(view).item()))
+    def estimate(self, photo: Photo, settings: Settings) -> Estimate:
+        pixels, valid = photo.pixels, photo.valid()
+        space = colour_space(pixels.dtype, pixels.shape[2], photo.metadata.profile)
+        size = self.runtime.thumbnail_size(*pixels.shape[:2])
+        thumbnail = space.to_srgb(downsample(pixels, space, *size, valid)).clip(0, 1)
+        haze = self.runtime.estimate(thumbnail)
+        found = bool(haze.strength.any())
+        if photo.wraps:
+            haze = haze._replace(coefficients=_joined(haze.coefficients), airlight=_joined(haze.airlight))
+        if settings.airlight is not None:
+            airlight = np.array(settings.airlight, np.float32).reshape(1, 3, 1, 1)
+            haze = Haze(haze.coefficients[:, :4], airlight, haze.strength)  # It is not matched to the pixels.
+        strength, toned = (
+            np.full((1, 1, 1, 1), value, np.float32)
+            for value in (settings.strength, settings.tone == "auto" and self.runtime.has_tone)
+        )
+        trusted, white = settings.airlight is None, photo.metadata.white
+        haze, tone = plan(thumbnail, haze, self.runtime.invert, strength, toned, trusted, white)
+        return Estimate(pixels, space, valid, thumbnail, haze, tone, bool(greyness(thumbnail).item()), found)
 
-    def dehaze(self, scene: Scene) -> np.ndarray:
+    def restore(self, estimate: Estimate) -> np.ndarray:
         """The result, stored as the input was. Where nothing changes, it is the input itself."""
-        if not scene.haze.level.any():
-            return scene.pixels
-        result = np.empty(scene.pixels.shape, scene.pixels.dtype)
+        if estimate.changes_nothing:
+            return estimate.pixels
+        result = np.empty(estimate.pixels.shape, estimate.pixels.dtype)
 
-        def restore(tile: _Tile) -> None:
-            final = self.runtime.final(tile.hazy, scene.haze, tile.window)[tile.core]
-            hazy = tile.hazy[tile.core]
-            final = greyed(final, hazy) if scene.grey else final
-            result[tile.box] = scene.space.encode(final, hazy, scene.pixels[tile.box])
+        def store(box: Box, hazy: np.ndarray, outputs: Outputs[np.ndarray]) -> None:
+            result[box] = estimate.space.encode(outputs.final, hazy, estimate.pixels[box])
+            if estimate.valid is not None:
+                np.copyto(result[box], estimate.pixels[box], where=~estimate.valid[box][..., None])
 
-        self._each_tile(scene, restore)
+        self._each_tile(estimate, store)
         return result
 
-    def named(
-        self, scene: Scene, names: Iterable[str] = Outputs._fields, dtype: type = np.float32
+    def outputs(
+        self, estimate: Estimate, names: Iterable[str] = Outputs._fields, dtype: type = np.float32
     ) -> dict[str, np.ndarray]:
         """Named outputs as H×W×C floats, in sRGB."""
-        size = scene.pixels.shape[:2]
+        size = estimate.pixels.shape[:2]
         arrays: dict[str, np.ndarray] = {
             name: np.empty((*size, 1 if name == "transmission" else 3), dtype) for name in names
         }
 
-        def restore(tile: _Tile) -> None:
-            outputs = self.runtime.restore(tile.hazy, scene.haze, tile.window)
-            final = greyed(outputs.final, tile.hazy) if scene.grey else outputs.final
-            outputs = outputs._replace(final=keep_range(final, tile.hazy).clip(0, 1))
+        def store(box: Box, hazy: np.ndarray, outputs: Outputs[np.ndarray]) -> None:
+            final = keep_range(outputs.final, hazy)
+            final = final if estimate.valid is None else np.where(estimate.valid[box], final, hazy)
             for name, array in arrays.items():
-                array[tile.box] = getattr(outputs, name)[tile.core][0].transpose(1, 2, 0)
+                array[box] = (final.clip(0, 1) if name == "final" else getattr(outputs, name))[0].transpose(1, 2, 0)
 
-        self._each_tile(scene, restore)
+        self._each_tile(estimate, store)
         return arrays
 
-    def _each_tile(self, scene: Scene, restore: Callable[[_Tile], None]) -> None:
-        (height, width), margin = scene.pixels.shape[:2], self.runtime.margin
+    def _each_tile(self, estimate: Estimate, store: Callable[[Box, np.ndarray, Outputs[np.ndarray]], None]) -> None:
+        size, margin, toned = estimate.pixels.shape[:2], self.runtime.margin, estimate.toned
 
         def work(box: Box) -> None:
-            rows, columns = box
-            top, left = max(0, rows.start - margin), max(0, columns.start - margin)
-            wider = slice(top, rows.stop + margin), slice(left, columns.stop + margin)
-            core = (..., slice(rows.start - top, rows.stop - top), slice(columns.start - left, columns.stop - left))
-            restore(_Tile(scene.space.decode(scene.pixels[wider]), window_of(*wider, height, width), core, box))
+            wider = [
+                slice(max(0, s.start - margin), min(side, s.stop + margin)) for s, side in zip(box, size, strict=True)
+            ]
+            rows, columns = (slice(s.start - w.start, s.stop - w.start) for s, w in zip(box, wider, strict=True))
+            tile = estimate.space.decode(estimate.pixels[tuple(wider)])
+            window = Window(*(pixel_centres(w.start, w.stop, side, tile) for w, side in zip(wider, size, strict=True)))
+            outputs, hazy = (
+                self.runtime.restore(tile, estimate.haze, window, (..., rows, columns)),
+                tile[..., rows, columns],
+            )
+            final = finish(outputs.final, hazy, estimate.tone) if toned else outputs.final
+            store(box, hazy, outputs._replace(final=greyed(final, hazy) if estimate.grey else final))
 
-        boxes = [(rows, columns) for rows in self._spans(height) for columns in self._spans(width)]
+        boxes = [(rows, columns) for rows in self._spans(size[0]) for columns in self._spans(size[1])]
         list(self._pool.map(work, boxes) if self._pool and len(boxes) > 1 else map(work, boxes))
 
     def _spans(self, length: int) -> list[slice]:
@@ -99,3 +125,11 @@ class Engine:
         step = self.runtime.alignment
         size = math.ceil(length / max(1, round(length / self._tile)) / step) * step
         return [slice(*ends) for ends in pairwise([*range(0, length, size), length])]
+
+
+def _joined(grid: np.ndarray) -> np.ndarray:
+    """A map whose left and right edges meet, as those of a 360° photo do."""
+    columns = grid.shape[-1]
+    to_edge = np.minimum(np.arange(columns), np.arange(columns)[::-1])
+    share = (1 - to_edge / max(1, columns / 12)).clip(0, 1).astype(np.float32) / 2
+    return grid + (grid[..., ::-1] - grid) * share

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypedDict
 
 import numpy as np
 
@@ -11,19 +12,30 @@ MOST_STRENGTH = 2.0
 Colour = tuple[float, float, float]
 
 
+class Options(TypedDict, total=False):
+    """The settings as the API takes them."""
+
+    strength: float
+    airlight: float | Sequence[float] | None
+    tone: str
+
+
 @dataclass(frozen=True)
 class Settings:
     strength: float = 1.0
     airlight: Colour | None = None  # sRGB from 0 to 1, in place of the estimate
+    tone: str = "auto"
 
     def __post_init__(self) -> None:
         if not 0 <= self.strength <= MOST_STRENGTH:
             raise UsageError(f"strength must be from 0 to {MOST_STRENGTH:g}, not {self.strength}")
+        if self.tone not in ("auto", "keep"):
+            raise UsageError(f"tone must be auto or keep, not {self.tone}")
 
     @classmethod
-    def of(cls, strength: float, airlight: float | Sequence[float] | None) -> "Settings":
+    def of(cls, strength: float = 1, airlight: float | Sequence[float] | None = None, tone: str = "auto") -> "Settings":
         if airlight is None:
-            return cls(float(strength))
+            return cls(float(strength), None, tone)
         try:
             values = np.asarray(airlight, float).ravel().tolist()
         except (TypeError, ValueError):
@@ -31,4 +43,4 @@ class Settings:
         if len(values) not in (1, 3) or not all(0 <= value <= 1 for value in values):
             raise UsageError(f"airlight must be one grey level or R, G, B, each from 0 to 1, not {airlight}")
         red, green, blue = values * (3 // len(values))
-        return cls(float(strength), (red, green, blue))
+        return cls(float(strength), (red, green, blue), tone)

@@ -1,5 +1,6 @@
 """Blocks that both networks use."""
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -18,11 +19,30 @@ def zeroed(layer: nn.Conv2d) -> nn.Conv2d:
     return layer
 
 
-def pad_to_multiple(image: Tensor, multiple: int, border: int = 0) -> Tensor:
-    """Repeat the bottom and right edges up to a multiple, and then every edge by `border`."""
+def pad_to_multiple(image: Tensor, multiple: int, border: int = 0, after: int = 0) -> Tensor:
+    """Repeat the bottom and right edges up to a multiple and `after` more, and then every edge by `border`."""
     height, width = image.shape[-2:]
-    bottom, right = ((side + multiple - 1) // multiple * multiple - side for side in (height, width))
+    bottom, right = ((side + multiple - 1) // multiple * multiple - side + after for side in (height, width))
     return F.pad(image, (border, border + right, border, border + bottom), mode="replicate")
+
+
+def channels_last(features: Tensor) -> Tensor:
+    """The faster layout, but on MPS, where it breaks pooling and batch norm (pytorch#175190, pytorch#175189)."""
+    return features if features.device.type == "mps" else features.contiguous(memory_format=torch.channels_last)
+
+
+def gaussian_blur(image: Tensor, sigma: float) -> Tensor:
+    """Five taps each way, with the edges repeated. A σ of 0 is none."""
+    if not sigma:
+        return image
+    side = [math.exp(-((step / sigma) ** 2) / 2) for step in range(-2, 3)]
+    padded = F.pad(image, (2, 2, 2, 2), mode="replicate")
+    for axis in (2, 3):
+        taps = [padded.narrow(axis, step, image.shape[axis]) for step in range(5)]
+        padded = taps[0] * (side[0] / sum(side))
+        for tap, weight in zip(taps[1:], side[1:], strict=True):
+            padded.add_(tap, alpha=weight / sum(side))
+    return padded
 
 
 class SmoothDilatedConv(nn.Module):

@@ -5,34 +5,34 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from drncli.model.base import Model, at_most
-from drncli.model.results import Haze, Window
-from drncli.model.sampling import affine_map, enlarge
+from drncli.model.base import Model, at_most, inverted
+from drncli.model.results import Haze, Outputs, Window
+from drncli.model.sampling import affine_map, upsample
 from drncli.physics.dark_channel import dark_channel
 from drncli.physics.guided import guided_coefficients
-from drncli.physics.scattering import deepened
+from drncli.physics.scattering import scale_optical_depth
 
-# The authors' settings are for images of about this size, so larger ones are judged at it.
-_VIEW_PIXELS = 600 * 450
+# The authors' settings are for images of about this size, so larger ones are estimated at it.
+_THUMBNAIL_PIXELS = 600 * 450
 _OMEGA, _FLOOR = 0.95, 0.1
 _RADIUS, _EPSILON, _SUBSAMPLING = 60, 1e-3, 4
 
 
 class DarkChannelPrior(Model):
-    def view_size(self, height: int, width: int) -> tuple[int, int]:
-        return at_most(_VIEW_PIXELS, height, width)
+    def thumbnail_size(self, height: int, width: int) -> tuple[int, int]:
+        return at_most(_THUMBNAIL_PIXELS, height, width)
 
-    def estimate(self, view: Tensor) -> Haze:
-        fields, airlights = zip(*(_judge(image) for image in view.cpu().numpy()), strict=True)
-        field, airlight = (torch.from_numpy(np.stack(part)).to(view.device) for part in (fields, airlights))
-        return Haze(field, airlight, view.new_ones(len(view), 1, 1, 1))
+    def estimate(self, thumbnail: Tensor) -> Haze:
+        grids, airlights = zip(*(_estimate(image) for image in thumbnail.cpu().numpy()), strict=True)
+        coefficients, airlight = (torch.from_numpy(np.stack(part)).to(thumbnail.device) for part in (grids, airlights))
+        return Haze(coefficients, airlight, thumbnail.new_ones(len(thumbnail), 1, 1, 1))
 
-    def maps(self, hazy: Tensor, haze: Haze, window: Window) -> tuple[Tensor, Tensor]:
-        t = affine_map(hazy, enlarge(haze.field, window)).clamp_(_FLOOR, 1)
-        return deepened(t, haze.level), haze.airlight
+    def invert(self, hazy: Tensor, haze: Haze, window: Window) -> Outputs[Tensor]:
+        t = affine_map(hazy, upsample(haze.coefficients, window)).clamp_(_FLOOR, 1)
+        return inverted(hazy, scale_optical_depth(t, haze.strength), haze.airlight)
 
 
-def _judge(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _estimate(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     dark = dark_channel(image).ravel()
     haziest = dark >= np.quantile(dark, 0.999) - 1e-4  # with all that tie, of which a patch makes many
     airlight = image.reshape(3, -1)[:, haziest].mean(1).clip(0.05, 1)[:, None, None]

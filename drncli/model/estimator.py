@@ -1,4 +1,4 @@
-"""The default model's judge of t and A: a U-Net over a thumbnail of fixed size."""
+"""The default model's estimator of t and A: a U-Net over a thumbnail of fixed size."""
 
 from collections.abc import Callable
 from itertools import pairwise
@@ -9,14 +9,14 @@ from torch.nn import functional as F
 
 from drncli.config.schema import DefaultModel
 from drncli.model.backbone import Backbone
-from drncli.model.blocks import conv, zeroed
+from drncli.model.blocks import channels_last, conv, zeroed
 
 THUMBNAIL = 256
 _CELL = 4
 _SUMMARY = 64
 
 
-class _Block(nn.Module):
+class FilmBlock(nn.Module):
     """A residual block, scaled and shifted by its own global mean and by a summary of the scene."""
 
     def __init__(self, width: int, kernel: int = 3) -> None:
@@ -31,8 +31,31 @@ class _Block(nn.Module):
         return features + self.second(F.silu(self.first(features) * (1 + torch.tanh(scale)) + shift))
 
 
+class _LocalColour(nn.Module):
+    """Two guards against casts, since Eq. 2 multiplies a miss in A by 1/t − 1.
+
+    A takes the colour of nearby cells that hold nothing but haze, so a sky stays as it is. And a map
+    says how much of the colour that differs from A's is to be amplified.
+    """
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.head = zeroed(conv(width, 5, 1))
+
+    def forward(self, features: Tensor, cells: Tensor, airlight: Tensor) -> tuple[Tensor, Tensor]:
+        correction, veiled, chroma = self.head(features).contiguous().split([3, 1, 1], 1)
+        weights = torch.sigmoid(2 * veiled - 6)
+        correction, sums = F.avg_pool2d(torch.cat([correction, cells * weights, weights], 1), 2).split([3, 4], 1)
+        sums = _blurred(_blurred(sums))
+        prior = F.interpolate(airlight, scale_factor=4.0, mode="bilinear") + 0.05 * _blurred(correction)
+        return (sums[:, :3] + 0.03 * prior) / (sums[:, 3:] + 0.03), torch.sigmoid(2 * chroma + 2)
+
+
 class Estimator(nn.Module):
-    """From N×3×256×256 to the affine map of RGB that gives t's logit (N×4×64×64), and A (N×3×8×8)."""
+    """From N×3×256×256 to the affine coefficients of RGB that give t's logit (N×4×64×64), and A (N×3×8×8).
+
+    With `local_colour`, A is 32×32, and a fifth channel holds the share of the chroma to amplify.
+    """
 
     def __init__(self, config: DefaultModel) -> None:
         super().__init__()
@@ -46,14 +69,15 @@ class Estimator(nn.Module):
                 conv(inputs, width, 1) for inputs, width in zip(self.backbone.widths, widths[1:], strict=True)
             )
         self.downs = nn.ModuleList(nn.Conv2d(fine, coarse, 2, 2) for fine, coarse in pairwise(widths))
-        self.encoder = nn.ModuleList(_Block(width) for width in widths[1:])
-        self.middle = nn.ModuleList(_Block(widths[-1]) for _ in range(2))
+        self.encoder = nn.ModuleList(FilmBlock(width) for width in widths[1:])
+        self.middle = nn.ModuleList(FilmBlock(widths[-1]) for _ in range(2))
         self.pooled = nn.Sequential(nn.Linear(2 * widths[-1] + _SUMMARY, 128), nn.SiLU(), nn.Linear(128, _SUMMARY))
         self.ups = nn.ModuleList(conv(coarse, fine, 1) for fine, coarse in pairwise(widths))
-        self.decoder = nn.ModuleList([_Block(widths[0], 1), _Block(widths[1]), _Block(widths[2])])
+        self.decoder = nn.ModuleList([FilmBlock(widths[0], 1), FilmBlock(widths[1]), FilmBlock(widths[2])])
         self.field = zeroed(conv(widths[0], 5, 1))
         self.colour = nn.Linear(_SUMMARY, 5)
         self.unevenness = zeroed(conv(widths[-1], 3, 1))
+        self.local_colour = _LocalColour(widths[0]) if config.local_colour else None
 
     def forward(self, thumbnail: Tensor) -> tuple[Tensor, Tensor]:
         half = _halved(thumbnail, torch.add) / 4
@@ -61,10 +85,10 @@ class Estimator(nn.Module):
         low, high = (_halved(_halved(thumbnail, pick), pick) for pick in (torch.minimum, torch.maximum))
         cues = _cues(mean, low, high)
         summary = self.extremes(torch.cat([cues.amin((2, 3)), cues.amax((2, 3)), cues.mean((2, 3))], 1))
-        cues = cues.contiguous(memory_format=torch.channels_last)
+        cues = channels_last(cues)
 
         features = F.silu(self.texture(thumbnail * 4 - 2) + self.cues(cues))
-        pretrained = [] if self.backbone is None else self.backbone(half.contiguous(memory_format=torch.channels_last))
+        pretrained = [] if self.backbone is None else self.backbone(channels_last(half))
         skips = []
         for level, (down, block) in enumerate(zip(self.downs, self.encoder, strict=True)):
             skips.append(features)
@@ -82,12 +106,16 @@ class Estimator(nn.Module):
             features = self.decoder[level](coarse + skips[level], summary)
 
         with torch.autocast(thumbnail.device.type, enabled=False):
-            field = self.field(features.float())
+            fitted = self.field(features.float())
             # Slopes act on a pixel's difference from its cell, so that they do not move the cell's level.
-            slopes = field[:, :3]
-            offset = field[:, 3:4] - (slopes * mean).sum(1, keepdim=True)
-            airlight = self._airlight(summary.float(), bottom.float(), _veil(mean, field[:, 4:]))
-        return torch.cat([slopes, offset], 1), airlight
+            slopes = fitted[:, :3]
+            offset = fitted[:, 3:4] - (slopes * mean).sum(1, keepdim=True)
+            airlight = self._airlight(summary.float(), bottom.float(), _veil(mean, fitted[:, 4:]))
+            maps = [slopes, offset]
+            if self.local_colour is not None:
+                airlight, chroma = self.local_colour(features.float(), mean, airlight)
+                maps.append(chroma)
+        return torch.cat(maps, 1), airlight
 
     def _airlight(self, summary: Tensor, bottom: Tensor, veil: Tensor) -> Tensor:
         """A free guess, drawn toward the colour seen in the haze: Eq. 2 turns a small miss into a cast."""
@@ -107,7 +135,9 @@ def _veil(cells: Tensor, attention: Tensor) -> Tensor:
 
 
 def _blurred(grid: Tensor) -> Tensor:
-    return F.avg_pool2d(grid, 3, 1, 1, count_include_pad=False)
+    """The mean of each 3×3 window's cells. CUDA's own padding has a wrong gradient (pytorch#188344)."""
+    sums, counts = (F.avg_pool2d(F.pad(x, (1, 1, 1, 1)), 3, 1) for x in (grid, torch.ones_like(grid[:1, :1])))
+    return sums / counts
 
 
 def _halved(image: Tensor, combine: Callable[[Tensor, Tensor], Tensor]) -> Tensor:

@@ -4,12 +4,12 @@ import torch
 from torch import Tensor, nn
 
 from drncli.config.schema import PaperModel
-from drncli.model.base import Model, at_most
-from drncli.model.blocks import ParallelDilations, conv, pad_to_multiple
+from drncli.model.base import Model, at_most, inverted
+from drncli.model.blocks import ParallelDilations, channels_last, conv, pad_to_multiple
 from drncli.model.dehazing_network import PYRAMID_WIDTH, AirlightNet, Pyramid, TransmissionNet
 from drncli.model.results import Haze, Outputs, Window
-from drncli.model.sampling import enlarge
-from drncli.physics.scattering import deepened, transmission_from_logit
+from drncli.model.sampling import upsample
+from drncli.physics.scattering import scale_optical_depth, transmission_from_logit
 
 # Past this size t and A are estimated on a reduced copy, which bounds the memory.
 MOST_ESTIMATED_PIXELS = 2_100_000
@@ -52,33 +52,42 @@ class PaperNet(Model):
             self.fusion.weight.mul_(0.01)[:, :, 1, 1] += torch.eye(3).repeat(1, 2 if config.drn else 1)
             self.fusion.get_parameter("bias").zero_()
 
-    def view_size(self, height: int, width: int) -> tuple[int, int]:
+    def start_from(self, other: Model) -> list[str] | None:
+        """Take the weights of `other`. Returns no parts as lacking, or None if it does not fit."""
+        if getattr(other, "config", None) != self.config:
+            return None
+        self.load_state_dict(other.state_dict())
+        return []
+
+    def thumbnail_size(self, height: int, width: int) -> tuple[int, int]:
         return at_most(MOST_ESTIMATED_PIXELS, height, width)
 
-    def estimate(self, view: Tensor) -> Haze:
-        logit = self.transmission(_padded(view))[..., : view.shape[-2], : view.shape[-1]]
+    def estimate(self, thumbnail: Tensor) -> Haze:
+        logit = self.transmission(_padded(thumbnail))[..., : thumbnail.shape[-2], : thumbnail.shape[-1]]
         t = transmission_from_logit(logit.float())
-        return Haze(t, self.airlight(view).float(), t.new_ones(len(t), 1, 1, 1))
+        return Haze(t, self.airlight(thumbnail).float(), t.new_ones(len(t), 1, 1, 1))
 
     def caveats(self, height: int, width: int) -> list[str]:
-        rows, columns = self.view_size(height, width)
+        rows, columns = self.thumbnail_size(height, width)
         reduced = (rows, columns) != (height, width)
         return [f"t and A were estimated on a copy reduced to {columns}×{rows}"] if reduced else []
 
-    def maps(self, hazy: Tensor, haze: Haze, window: Window) -> tuple[Tensor, Tensor]:
+    def invert(self, hazy: Tensor, haze: Haze, window: Window) -> Outputs[Tensor]:
         with torch.autocast(hazy.device.type, enabled=False):
-            return deepened(enlarge(haze.field, window), haze.level), haze.airlight
+            return inverted(
+                hazy, scale_optical_depth(upsample(haze.coefficients, window), haze.strength), haze.airlight
+            )
 
     def restore(self, hazy: Tensor, haze: Haze, window: Window) -> Outputs[Tensor]:
-        _, coarse, t, airlight, _ = super().restore(hazy, haze, window)
+        _, coarse, t, airlight, _ = self.invert(hazy, haze, window)
         inside = (..., slice(hazy.shape[-2]), slice(hazy.shape[-1]))
         enhanced = coarse + self.enhance(_padded(torch.cat([coarse, hazy], 1)))[inside]
         detail = torch.zeros_like(hazy) if self.drn is None else self.drn(_padded(hazy, 1)).float()
         with torch.autocast(hazy.device.type, enabled=False):
             fused = self.fusion(enhanced if self.drn is None else torch.cat([enhanced, detail], 1))
-        final = torch.lerp(coarse, fused, haze.level.clamp(max=1))
+        final = torch.lerp(coarse, fused, haze.strength.clamp(max=1))
         return Outputs(final, coarse, t, airlight, detail)
 
 
 def _padded(image: Tensor, multiple: int = 32) -> Tensor:
-    return pad_to_multiple(image, multiple).contiguous(memory_format=torch.channels_last)
+    return channels_last(pad_to_multiple(image, multiple))

@@ -2,21 +2,19 @@
 
 from typing import Generic, NamedTuple, TypeVar
 
-from drncli.physics.scattering import Array
-
 Values = TypeVar("Values")
 
 
 class Haze(NamedTuple, Generic[Values]):
-    """A model's judgement of a whole scene. Both maps cover the scene, at any resolution."""
+    """A model's estimate for a whole image. Both maps cover the image, at any resolution."""
 
-    field: Values  # N×C×h×w, from which the model makes t
+    coefficients: Values  # N×C×h×w, from which the model makes t
     airlight: Values  # N×3×h'×w'
-    level: Values  # N×1×1×1, a factor on the optical depth
+    strength: Values  # N×1×1×1, a factor on the optical depth. It is 0 where the model finds no haze.
 
 
 class Window(NamedTuple, Generic[Values]):
-    """Where pixels lie in their scene: centres from 0 to 1, as N×H and N×W (N may be 1)."""
+    """Where pixels lie in their image: centres from 0 to 1, as N×H and N×W (N may be 1)."""
 
     rows: Values
     columns: Values
@@ -30,13 +28,3 @@ class Outputs(NamedTuple, Generic[Values]):
     transmission: Values
     airlight: Values
     detail: Values
-
-
-def greyness(view: Array) -> Array:
-    """Whether each image is black-and-white, though stored in colour: N×1×1×1."""
-    return (abs(view - view[:, :1]) >= 1e-3).sum((1, 2, 3))[:, None, None, None] == 0
-
-
-def greyed(result: Array, hazy: Array) -> Array:
-    """`result` with no colour that `hazy` did not have."""
-    return hazy + (result - hazy).mean(1)[:, None]

@@ -3,33 +3,24 @@
 Images and airlight are N×3×H×W, t is N×1×H×W; all broadcast.
 """
 
-from typing import TYPE_CHECKING, TypeVar
-
-import numpy as np
-
-if TYPE_CHECKING:
-    from torch import Tensor
-
-Array = TypeVar("Array", np.ndarray, "Tensor")
+from drncli.physics.arrays import Array, library
 
 MIN_TRANSMISSION = 0.05
-_SHADOW_KEPT, _HIGHLIGHT_KEPT = 0.03, 0.15
-_HEADROOM = 3 / 255  # so that neither rounding nor JPEG takes a value the rest of the way
 
 
-def transmission(depth: "Tensor", beta: "Tensor | float") -> "Tensor":
+def transmission(depth: Array, beta: Array | float) -> Array:
     """t = exp(−β·d)."""
-    return (-beta * depth).exp()
+    return library(depth).exp(-beta * depth)
 
 
-def transmission_from_logit(logit: "Tensor") -> "Tensor":
-    """A network's unbounded output as a t between the floor and 1."""
-    return logit.sigmoid() * (1 - MIN_TRANSMISSION) + MIN_TRANSMISSION
+def transmission_from_logit(logit: Array) -> Array:
+    """A network's unbounded output as a t between the floor and 1, by a sigmoid."""
+    return library(logit).tanh(logit * 0.5) * ((1 - MIN_TRANSMISSION) / 2) + (1 + MIN_TRANSMISSION) / 2
 
 
-def deepened(t: "Tensor", factor: "Tensor") -> "Tensor":
-    """The transmission with `factor` times the optical depth: t ** factor, by a quicker way."""
-    return (t.log() * factor).exp()
+def scale_optical_depth(t: Array, factor: Array) -> Array:
+    """t ** factor, by a quicker way."""
+    return library(t).exp(library(t).log(t) * factor)
 
 
 def scatter(scene: Array, t: Array, airlight: Array) -> Array:
@@ -42,11 +33,11 @@ def unscatter(hazy: Array, t: Array, airlight: Array) -> Array:
     return hazy + (hazy - airlight) * (1 / t.clip(min=MIN_TRANSMISSION) - 1)
 
 
-def keep_range(result: Array, hazy: Array) -> Array:
-    """Bring `result` into [0, 1], keeping a share of each value's distance from black and from white.
+def matched_airlight(hazy: Array, airlight: Array, chroma: Array) -> Array:
+    """A, moved toward each pixel's own colour at the same brightness.
 
-    Where t was underestimated, shadows and highlights are then compressed instead of clipped.
+    Eq. 2 then amplifies only the share `chroma` of what differs from A's colour, and so of a miss in A.
     """
-    floor = (hazy * _SHADOW_KEPT + _HEADROOM).clip(max=hazy)
-    ceiling = (hazy * _HIGHLIGHT_KEPT + (1 - _HIGHLIGHT_KEPT - _HEADROOM)).clip(min=hazy)
-    return result.clip(min=floor).clip(max=ceiling)
+    damping = 1 - chroma
+    brightness = (hazy.sum(1) / airlight.sum(1).clip(min=0.03))[:, None]
+    return airlight * (1 - damping * brightness) + hazy * damping

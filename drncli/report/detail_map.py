@@ -9,21 +9,22 @@ import numpy as np
 from drncli.data.example import fitted
 from drncli.files.atomic import atomic_path
 from drncli.images.plain import write_array
-from drncli.inference.engine import Engine, Scene
+from drncli.inference.dehazer import Dehazer
+from drncli.inference.engine import Estimate
 from drncli.model.results import Outputs
 from drncli.report.pictures import as_picture, labelled_sheet, visible_detail
 
 _PANEL_SIDE = 800
 
 
-def write_map(engine: Engine, scene: Scene, target: Path) -> None:
-    write_array(visible_detail(engine.named(scene, ["detail"], np.float16)["detail"])[0], target)
+def write_map(dehazer: Dehazer, estimate: Estimate, target: Path) -> None:
+    write_array(visible_detail(dehazer.named_outputs(estimate, ["detail"], np.float16)["detail"])[0], target)
 
 
-def write_sheet(engine: Engine, scene: Scene, target: Path) -> None:
+def write_sheet(dehazer: Dehazer, estimate: Estimate, target: Path) -> None:
     """The whole photo's estimate, applied to a copy of the size of a panel."""
-    small = replace(scene, pixels=np.atleast_3d(fitted(scene.pixels, _PANEL_SIDE)))
-    named = engine.named(small)
+    small = replace(estimate, pixels=np.atleast_3d(fitted(estimate.pixels, _PANEL_SIDE)), valid=None)
+    named = dehazer.named_outputs(small)
     final, coarse, t, airlight = (as_picture(named[name]) for name in Outputs._fields[:4])
     hazy = as_picture(small.space.decode(small.pixels)[0].transpose(1, 2, 0))
     detail, reach = visible_detail(named["detail"])
@@ -34,8 +35,8 @@ def write_sheet(engine: Engine, scene: Scene, target: Path) -> None:
     write_array(labelled_sheet(rows), target)
 
 
-def write_arrays(engine: Engine, scene: Scene, target: Path) -> None:
+def write_arrays(dehazer: Dehazer, estimate: Estimate, target: Path) -> None:
     with atomic_path(target) as partial, zipfile.ZipFile(partial, "w") as archive:
         for name in Outputs._fields:
             with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
-                np.save(file, engine.named(scene, [name])[name])
+                np.save(file, dehazer.named_outputs(estimate, [name])[name])

@@ -38,6 +38,7 @@ def facts(evaluation: Evaluation) -> list[str]:
         if split.paired
         else "No truth: these no-reference statistics describe the images, and do not measure quality"
     )
+    how += ". Models are scored with --tone keep"
     hashes = [f"{m.name}: weights SHA-256 {m.weights_sha256}" for m in evaluation.methods if m.weights_sha256]
     return [f"{split.name}: {extent}", how, *hashes]
 
@@ -101,6 +102,7 @@ def as_json(evaluation: Evaluation) -> dict[str, Any]:
         "count": len(split.cases),
         "official_count": split.official,
         "regenerated": split.regenerated is not None,
+        "tone": "keep",
         "protocol": evaluation.protocol if split.paired else None,
         "input": untouched,
         "methods": methods,

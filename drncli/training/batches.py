@@ -2,6 +2,8 @@
 
 import signal
 from collections.abc import Generator, Sequence
+from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -9,62 +11,84 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, default_collate
 
-from drncli.config.schema import Config, DefaultModel
-from drncli.data.samples import Patch, Sample, Shape, Source
-from drncli.errors import DrnError
-from drncli.model.estimator import THUMBNAIL
+from drncli.config.schema import Config
+from drncli.data.samples import Patch, Sample, Shape, Source, Unlabelled
+from drncli.errors import DrnError, UsageError
+from drncli.synthesis.source import SyntheticSource
+from drncli.synthesis.unlabelled import UnlabelledSource
 from drncli.training.processes import Processes
 
 
-class _Batches(Dataset[Sample[Tensor] | DrnError]):
-    def __init__(self, sources: Sequence[Source], config: Config, processes: Processes) -> None:
-        self.sources = sources
+class Batch(NamedTuple):
+    labelled: Sample[Tensor]
+    unlabelled: Unlabelled[Tensor] | None = None
+
+    def to(self, device: torch.device) -> "Batch":
+        def moved(parts: Sequence[Tensor]) -> list[Tensor]:
+            return [part.to(device, non_blocking=True) for part in parts]
+
+        crop, thumbnail, scene, preview = self.labelled
+        labelled = Sample(Patch(*moved(crop)), moved([thumbnail])[0], Patch(*moved(scene)), preview)
+        return Batch(labelled, self.unlabelled and Unlabelled(*moved(self.unlabelled)))
+
+
+class Batches(Dataset[Batch | DrnError]):
+    def __init__(self, sources: Sequence[Source], shape: Shape, config: Config, processes: Processes) -> None:
+        self.sources, self.shape, self.settings, self.processes = sources, shape, config.train, processes
         scenes = np.array([source.scenes for source in sources])
         self.shares = scenes / scenes.sum()
-        self.shape = Shape(config.train.crop, THUMBNAIL if isinstance(config.model, DefaultModel) else None)
-        self.seed = config.train.seed
-        self.reuse = config.train.reuse
-        share = config.train.batch // processes.count
-        self.slots = range(processes.rank * share, (processes.rank + 1) * share)
+        self.unlabelled = None
+        if self.settings.unlabelled and shape.thumbnail:
+            donor = next((source for source in sources if isinstance(source, SyntheticSource)), None)
+            if donor is None:
+                raise UsageError(
+                    "train.unlabelled needs a folder of clear photos among --data, to cut foregrounds from"
+                )
+            folder = Path(self.settings.unlabelled).expanduser()
+            self.unlabelled = UnlabelledSource(folder, donor.foreground, self.settings.cache_mb)
 
-    def __getitem__(self, step: int) -> Sample[Tensor] | DrnError:
+    def __getitem__(self, step: int) -> Batch | DrnError:
         try:
-            return default_collate([self._draw(step, slot) for slot in self.slots])
+            labelled = default_collate([self._draw(step, slot) for slot in self._slots(self.settings.batch)])
+            if self.unlabelled is None or self.shape.thumbnail is None:
+                return Batch(labelled)
+            slots = self._slots(self.settings.unlabelled_batch)
+            rngs = (np.random.default_rng([self.settings.seed, step, slot, 3]) for slot in slots)
+            return Batch(labelled, default_collate([self.unlabelled.draw(rng, self.shape.thumbnail) for rng in rngs]))
         except DrnError as error:
             return error  # Raised in a worker, it would come back with a traceback in its message.
 
+    def _slots(self, total: int) -> range:
+        share = max(1, total // self.processes.count)
+        return range(self.processes.rank * share, (self.processes.rank + 1) * share)
+
     def _draw(self, step: int, slot: int) -> Sample[np.ndarray]:
-        group = [self.seed, step, slot // self.reuse]
+        seed, reuse = self.settings.seed, self.settings.reuse
+        group = [seed, step, slot // reuse]
         source = self.sources[np.random.default_rng([*group, 1]).choice(len(self.sources), p=self.shares)]
-        rng = np.random.default_rng([self.seed, step, slot, 0])
-        return source.draw(np.random.default_rng([*group, 2]) if self.reuse > 1 else rng, rng, self.shape)
+        rng = np.random.default_rng([seed, step, slot, 0])
+        return source.draw(np.random.default_rng([*group, 2]) if reuse > 1 else rng, rng, self.shape)
+
+    def stream(self, start: int) -> Generator[Batch, None, None]:
+        """This process's share of each batch from step `start` on, on its device."""
+        device = self.processes.device
+        cv2.setNumThreads(0)  # before forking: a child would wait for threads that it does not have
+        loader = DataLoader(
+            self,
+            batch_size=None,
+            sampler=range(start, self.settings.steps),
+            num_workers=self.settings.workers,
+            worker_init_fn=_start_worker,
+            pin_memory=device.type == "cuda",
+            generator=torch.Generator(),
+        )
+        for batch in loader:
+            if isinstance(batch, DrnError):
+                raise batch
+            yield batch.to(device)
 
 
 def _start_worker(_: int) -> None:
     cv2.setNumThreads(0)
     for number in (signal.SIGINT, signal.SIGTERM):  # The loop stops its workers once it has saved.
         signal.signal(number, signal.SIG_IGN)
-
-
-def batches(
-    sources: Sequence[Source], config: Config, processes: Processes, start: int
-) -> Generator[Sample[Tensor], None, None]:
-    """This process's share of each batch from step `start` on, on its device."""
-    device = processes.device
-    cv2.setNumThreads(0)  # before forking: a child would wait for threads that it does not have
-    loader = DataLoader(
-        _Batches(sources, config, processes),
-        batch_size=None,
-        sampler=range(start, config.train.steps),
-        num_workers=config.train.workers,
-        worker_init_fn=_start_worker,
-        pin_memory=device.type == "cuda",
-        generator=torch.Generator(),
-    )
-    for batch in loader:
-        if isinstance(batch, DrnError):
-            raise batch
-        crop, scene = (
-            Patch(*(part.to(device, non_blocking=True) for part in patch)) for patch in (batch.crop, batch.scene)
-        )
-        yield Sample(crop, batch.thumbnail.to(device, non_blocking=True), scene, batch.preview)

@@ -4,7 +4,7 @@ import math
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -12,9 +12,8 @@ from typing import Any
 import torch
 
 from drncli.config.schema import Config
-from drncli.data.samples import Source
-from drncli.training.batches import batches
-from drncli.training.losses import Objective
+from drncli.training.batches import Batches
+from drncli.training.objectives import Objective
 from drncli.training.plots import plot_run
 from drncli.training.processes import Processes
 from drncli.training.run_folder import RunFolder
@@ -26,7 +25,7 @@ from drncli.weights.store import save_weights
 @dataclass
 class Trainer:
     config: Config
-    sources: Sequence[Source]
+    batches: Batches
     state: State
     objective: Objective
     folder: RunFolder
@@ -42,7 +41,7 @@ class Trainer:
         meter, saved_at, interrupted = _Meter(), time.monotonic(), 0.0
         with (
             _caught_signals() as signalled,
-            closing(batches(self.sources, self.config, self.processes, state.step)) as stream,
+            closing(self.batches.stream(state.step)) as stream,
         ):
             began = time.monotonic()
             for batch in stream:
@@ -80,7 +79,8 @@ class Trainer:
         state = self.state
         if not self.processes.leads:
             return
-        scores = validate(state.averaged, self.sources, self.config.train.validation_images, self.processes.device)
+        count = self.config.train.validation_images
+        scores = validate(state.averaged, self.batches.sources, count, self.processes.device)
         if scores is None:
             return
         self._record({"validation": scores})

@@ -1,18 +1,19 @@
-"""The paper's five losses, and how each model's outputs meet them."""
+"""The paper's five losses, and the default model's own."""
+
+import math
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from drncli.config.schema import LossWeights
-from drncli.data.samples import PREVIEW_SHARE, Patch, Sample
+from drncli.data.samples import Patch
 from drncli.model.backbone import imagenet_scaled
-from drncli.model.default import DefaultNet
-from drncli.model.results import Haze, Outputs, Window
-from drncli.model.sampling import resize, whole
-from drncli.physics.scattering import scatter, unscatter
+from drncli.model.results import Outputs
+from drncli.physics.arrays import ramp
+from drncli.physics.scattering import scatter
 from drncli.weights.pretrained import VGG16, load_pretrained, pretrained_file
-from drncli.weights.store import Network
+
+_FLAT_LOG_T = math.log(0.45)
 
 
 class PerceptualLoss(nn.Module):
@@ -38,7 +39,7 @@ class PerceptualLoss(nn.Module):
 def pixel_losses(outputs: Outputs, truth: Patch[Tensor]) -> dict[str, Tensor]:
     """The L1 terms. A sample without t or A adds nothing to that term."""
     return {
-        "image": F.l1_loss(outputs.final, truth.clear),
+        "image": ((outputs.final - truth.clear).abs() * truth.image_weight).mean(),
         "transmission": ((outputs.transmission - truth.transmission).abs() * truth.transmission_weight).mean(),
         "airlight": ((outputs.airlight - truth.airlight).abs() * truth.airlight_weight).mean(),
     }
@@ -50,86 +51,57 @@ def reconstruction_loss(outputs: Outputs, hazy: Tensor) -> Tensor:
 
 
 def detail_loss(result: Tensor, truth: Tensor) -> Tensor:
-    """L1 with most of the error's smooth part taken out: that part is for t and A to mend."""
-    error = result - truth
-    smooth = F.interpolate(F.avg_pool2d(error, 8), error.shape[-2:], mode="bilinear")
-    return (error - 0.85 * smooth).abs().mean()
+    """The log of each crop's squared error in levels, less the error's smooth part, which is for t and A to mend.
+
+    The log makes a decibel lost on a clean crop cost as much as one gained on a noisy crop.
+    """
+    error = (result - truth) * 255
+    smooth = F.interpolate(F.avg_pool2d(error, 16), error.shape[-2:], mode="bilinear")
+    return (error - 0.85 * smooth)[..., 4:-4, 4:-4].square().mean((1, 2, 3)).add(0.05).log().mean()
 
 
-def texture_loss(result: Tensor, truth: Tensor) -> Tensor:
-    """L1 of the roughness of each 8×8 block. Under L1 alone, faint texture is smoothed away with the noise."""
-    greys = torch.cat([result.mean(1, keepdim=True), truth.mean(1, keepdim=True)], 1)
-    return torch.stack([F.avg_pool2d(greys.diff(dim=axis).abs(), 8).diff(dim=1).abs().mean() for axis in (2, 3)]).mean()
-
-
-def halo_loss(result: Tensor, truth: Tensor) -> Tensor:
+def halo_loss(error: Tensor) -> Tensor:
     """L1 of the error's steps between neighbours, at two scales: an even miss looks better than a patchy one."""
-    error = result - truth
     return torch.stack(
         [e.diff(dim=axis).abs().mean() for e in (error, F.avg_pool2d(error, 4)) for axis in (2, 3)]
     ).sum()
 
 
-class Objective(nn.Module):
-    """A network with its losses: from a batch to the named terms and their weighted `total`."""
-
-    def __init__(self, network: Network, weights: LossWeights, vgg: str | None) -> None:
-        super().__init__()
-        self.network = network
-        self.weights = {
-            **weights.model_dump(),
-            "detail": weights.image,
-            "halo": weights.image,
-            "preview": weights.image / 2,
-        }
-        self.perceptual = PerceptualLoss(vgg) if weights.perceptual else None
-
-    def forward(self, batch: Sample[Tensor]) -> dict[str, Tensor]:
-        crop = batch.crop
-        if isinstance(self.network, DefaultNet):
-            outputs, terms = _on_thumbnail_and_crop(self.network, batch)
-        else:
-            outputs = self.network.restore(crop.hazy, self.network.estimate(crop.hazy), whole(crop.hazy))
-            terms = pixel_losses(outputs, crop)
-        if self.perceptual is not None:
-            terms["perceptual"] = self.perceptual(outputs.final, crop.clear)
-        if self.weights["reconstruction"]:
-            terms["reconstruction"] = reconstruction_loss(outputs, crop.hazy)
-        return {**terms, "total": torch.stack([self.weights[name] * terms[name] for name in terms]).sum()}
+def chroma_loss(error: Tensor) -> Tensor:
+    """L1 of the colour of the pooled error: a cast is plainer to see than a miss in brightness."""
+    pooled = F.avg_pool2d(error, 8)
+    return (pooled - pooled.mean(1, keepdim=True)).abs().mean()
 
 
-def _on_thumbnail_and_crop(network: DefaultNet, batch: Sample[Tensor]) -> tuple[Outputs, dict[str, Tensor]]:
-    """t and A learn from the whole scene. The DRN learns from the crop, to mend what they leave."""
-    scene, crop, count = batch.scene, batch.crop, len(batch.thumbnail)
-    previewed = batch.preview[:, 0].nonzero()[:, 0].tolist()
-    judged = network.estimate(torch.cat([batch.thumbnail, *(_preview(batch, index) for index in previewed)]))
-    haze = Haze(*(part[:count] for part in judged))
-    t, airlight = _maps(network, haze, scene)
-    coarse = unscatter(scene.hazy, t, airlight)
-    terms = pixel_losses(Outputs(coarse, coarse, t, airlight, coarse), scene)
-    terms["halo"] = halo_loss(coarse, scene.clear)
-    # A small copy of a photo must come out as the photo does.
-    some = Patch(*(part[previewed] for part in scene))
-    alike = unscatter(some.hazy, *_maps(network, Haze(*(part[count:] for part in judged)), some)) if previewed else 0
-    terms["preview"] = (alike - coarse[previewed].detach()).abs().sum() / (coarse.numel() * PREVIEW_SHARE)
+def prior_losses(outputs: Outputs, hazy: Tensor, weight: Tensor) -> dict[str, Tensor]:
+    """What holds for the t of a real photo with no truth.
+
+    `dark_channel`: where the input has structure, the result has something dark, but nothing below black.
+    `flatness`: where it has none, a low t would only amplify blocks and noise. And t changes only at edges.
+    """
+    log_t, grey = outputs.transmission.log(), hazy.mean(1, keepdim=True)
     with torch.no_grad():
-        # The crop's own t and A where it has them: the estimate's errors would drown the detail.
-        t, airlight = _maps(network, haze, crop)
-        given = crop.transmission_weight.amax((1, 2, 3), keepdim=True) * crop.airlight_weight > 0
-        t, airlight = torch.where(given, crop.transmission, t), torch.where(given, crop.airlight, airlight)
-    outputs = network.fuse(crop.hazy, t, airlight)
-    if network.has_detail:
-        terms["detail"] = detail_loss(outputs.final, crop.clear) + 0.7 * texture_loss(outputs.final, crop.clear)
-    return outputs, terms
+        airlight = outputs.airlight.clamp(min=0.1)
+        dark = -_dilated(-(outputs.coarse / airlight).amin(1, keepdim=True))
+        contrast = _dilated(grey) + _dilated(-grey)
+        # An A as dark as its surroundings would turn a low t into mere sharpening.
+        below_airlight = ramp(1 - grey / airlight.mean(1, keepdim=True), 0.02, 0.15)
+        room = ramp(contrast, 0.03, 0.09) * below_airlight * ramp(outputs.transmission, 0.16, 0.3)
+        target = log_t - (dark - 0.15).clamp(0, 0.4) * room + (-dark - 0.05).clamp(0, 0.4)
+    flat = (_FLAT_LOG_T - log_t).clamp(min=0).square() * (1 - ramp(contrast, 0.015, 0.04))
+    steps = [log_t.diff(dim=axis).abs() * (-40 * grey.diff(dim=axis).abs()).exp() for axis in (2, 3)]
+    return {
+        "dark_channel": ((log_t - target).square() * weight).mean(),
+        "flatness": (flat * weight).mean()
+        + 3 * (steps[0] * weight[:, :, 1:]).mean()
+        + 3 * (steps[1] * weight[..., 1:]).mean(),
+    }
 
 
-def _preview(batch: Sample[Tensor], index: int) -> Tensor:
-    """The thumbnail that a small copy of that sample would have."""
-    thumbnail = batch.thumbnail[index, None]
-    with torch.autocast(thumbnail.device.type, enabled=False):
-        return resize(resize(thumbnail, *batch.preview[index].tolist()), *thumbnail.shape[2:])
-
-
-def _maps(network: DefaultNet, haze: Haze, patch: Patch[Tensor]) -> tuple[Tensor, Tensor]:
-    with torch.autocast(patch.hazy.device.type, enabled=False):
-        return network.maps(patch.hazy, haze, Window(patch.rows, patch.columns))
+def _dilated(plane: Tensor) -> Tensor:
+    """The maximum over 9×9 pixels."""
+    plane = F.pad(plane, (4, 4, 4, 4), mode="replicate")
+    for step in (1, 2, 4, 1):
+        plane = torch.maximum(plane[:, :, step:], plane[:, :, :-step])
+        plane = torch.maximum(plane[..., step:], plane[..., :-step])
+    return plane

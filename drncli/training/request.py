@@ -8,9 +8,9 @@ from pathlib import Path
 
 from drncli.config.loading import load_config, override
 from drncli.config.schema import Config, DefaultModel, PaperModel
-from drncli.data.sources import canonical_source, lacks_a_set
 from drncli.errors import UsageError
 from drncli.training.run_folder import Origin, RunFolder
+from drncli.training.sources import canonical_source, lacks_a_set
 from drncli.weights.store import load_network
 
 # What a resumed run may change: its length, and what does not alter the weights that it learns.

@@ -7,14 +7,15 @@ from typing import Any
 import torch
 
 from drncli.config.schema import Config, PaperModel
-from drncli.data.sources import open_sources
 from drncli.errors import DrnError, UsageError
 from drncli.inference.runtimes.devices import has_fast_bfloat16
 from drncli.model.default import DefaultNet
+from drncli.training.batches import Batches
 from drncli.training.loop import Trainer
-from drncli.training.losses import Objective
+from drncli.training.objectives import make_objective
 from drncli.training.processes import Processes
 from drncli.training.run_folder import Origin, RunFolder
+from drncli.training.sources import open_sources
 from drncli.training.state import State
 from drncli.weights.pretrained import MOBILENETS, load_pretrained, pretrained_file
 from drncli.weights.store import Network, build, load_network
@@ -46,13 +47,15 @@ def make_trainer(
 
     torch.manual_seed(settings.seed)
     resuming = folder.has_checkpoint
-    network = build(config.model) if resuming else _starting_network(config, origin.init)
+    network = build(config.model) if resuming else _starting_network(config, origin.init, note)
     for layer in network.to(device).modules():
-        if isinstance(layer, torch.nn.Conv2d):  # With SDC's bare kernel too, torch warns of its strides.
+        # On SDC's bare kernel torch warns of strides. For MPS, see `model.blocks.channels_last`.
+        if isinstance(layer, torch.nn.Conv2d) and device.type != "mps":
             layer.to(memory_format=torch.channels_last)
     mixed = has_fast_bfloat16(device) if settings.precision == "auto" else settings.precision == "bfloat16"
     dtype = torch.bfloat16 if mixed else torch.float32
-    objective = Objective(network, config.loss, settings.vgg).to(device)
+    objective = make_objective(network, config).to(device)
+    batches = Batches(sources, objective.shape, config, processes)
     state = State(network, settings, dtype)
     if resuming:
         folder.restore(state)
@@ -63,21 +66,21 @@ def make_trainer(
     if processes.leads:
         folder.describe(config, origin.model_copy(update={"digests": digests}))
         folder.rewind_log(state.step if resuming else -1)
-    trainer = Trainer(config, sources, state, objective, folder, processes, dtype, on_record)
+    trainer = Trainer(config, batches, state, objective, folder, processes, dtype, on_record)
     if origin.init and not resuming:
         trainer.validate()  # So that `best` is never worse than where it started.
     return trainer
 
 
-def _starting_network(config: Config, init: str | None) -> Network:
-    if init:
-        network = load_network(init)
-        if isinstance(network, DefaultNet) and network.config.has_layers_of(config.model):
-            network.config = config.model  # type: ignore[assignment]
-        if network.config != config.model:
-            raise UsageError(f"--init {init} is another model than the config's: it has {network.config}")
-        return network
+def _starting_network(config: Config, init: str | None, note: Callable[[str], None]) -> Network:
     network = build(config.model)
+    if init:
+        start = load_network(init)
+        if (fresh := network.start_from(start)) is None:
+            raise UsageError(f"--init {init} is another model than the config's: it has {start.config}")
+        if fresh:
+            note(f"{init} has no such {' or '.join(fresh)}, so that starts untrained.")
+        return network
     if isinstance(network, DefaultNet) and (backbone := network.estimator.backbone) is not None:
         size, local = network.config.mobilenet, config.train.backbone
         shipped = None if local else load_network("default")

@@ -9,9 +9,10 @@ from typing import Any
 import torch
 
 from drncli.data.samples import Source
-from drncli.inference.colour import Srgb
+from drncli.inference.arrays import from_array
 from drncli.inference.engine import Engine
-from drncli.inference.runtimes.modules import ModuleRuntime
+from drncli.inference.runtimes.torch_runtime import TorchRuntime
+from drncli.inference.settings import Settings
 from drncli.metrics.reference import psnr, ssim
 from drncli.model.base import Model
 
@@ -20,18 +21,19 @@ PSNR_CAP = 50
 
 
 def validate(model: Model, sources: Sequence[Source], count: int, device: torch.device) -> dict[str, Any] | None:
-    """Mean PSNR and SSIM, and PSNR by set or kind of haze. None if no scene was held out."""
-    engine = Engine(ModuleRuntime(model, device))
+    """Mean PSNR and SSIM without the tone stage, and PSNR by set or kind of haze. None if no scene was held out."""
+    engine = Engine(TorchRuntime(model, device))
     groups, similarities = defaultdict(list), []
     for source in sources:
         for group, hazy, truth in source.validation(max(1, count // len(sources))):
-            result = engine.dehaze(engine.judge(hazy, Srgb(hazy.dtype)))
+            result = engine.restore(engine.estimate(from_array(hazy), Settings(tone="keep")))
             groups[group].append(min(PSNR_CAP, psnr(result, truth)))
             with suppress(ValueError):  # smaller than SSIM's window
                 similarities.append(ssim(result, truth))
     if not groups:
         return None
     return {
+        "tone": "keep",
         "psnr": fmean(score for scores in groups.values() for score in scores),
         "ssim": fmean(similarities) if similarities else None,
         "psnr_by_group": {group: fmean(scores) for group, scores in groups.items()},

@@ -54,7 +54,9 @@ class FrameFormat:
         self.notes: list[str] = []
         # HLG is made to look right on an SDR screen, and that look is what the model is given.
         transfer = _GAMMA_22 if first.color_trc == _HLG else first.color_trc
-        self._metadata = Metadata(icc=icc.from_cicp(first.color_primaries, transfer))
+        self._metadata = Metadata(
+            icc=icc.from_cicp(first.color_primaries, transfer), white=0.75 if first.color_trc == _HLG else 1
+        )
         if first.side_data.get("DOVI_METADATA") is not None:
             if first.color_trc not in (_HLG, _BT709):
                 raise Unusable("the video is Dolby Vision with no HLG or SDR base: export it as one of those")

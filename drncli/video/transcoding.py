@@ -1,4 +1,4 @@
-"""Dehazing a clip: decode, judge, steady, restore and encode, a few frames at a time."""
+"""Dehazing a clip: decode, estimate, smooth, restore and encode, a few frames at a time."""
 
 import shutil
 import threading
@@ -17,21 +17,20 @@ from av import VideoFrame
 from drncli.errors import cause
 from drncli.images.photo import Unusable
 from drncli.images.writing import Encoding
-from drncli.inference.dehazer import Dehazer, Reading
-from drncli.inference.engine import Scene
+from drncli.inference.dehazer import Dehazer, HazeStats
+from drncli.inference.engine import Estimate
 from drncli.inference.settings import Settings
 from drncli.video import boxes
 from drncli.video.containers import QUICKTIME_FAMILY, Damaged, NeedsConverting, avi_has_xmp, open_input, open_output
 from drncli.video.decoding import decode, main_video
 from drncli.video.encoding import add_video, encode
 from drncli.video.frames import FrameFormat
-from drncli.video.steadying import Steadier
 from drncli.video.streams import Tracks
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Filter = Callable[[FrameFormat, Iterator[VideoFrame]], Iterator[VideoFrame]]
-_READING_EVERY = 10  # frames
+_STATS_EVERY = 10  # frames
 
 
 def dehaze_video(
@@ -42,26 +41,29 @@ def dehaze_video(
     encoding: Encoding,
     stop: threading.Event,
     advance: Callable[[int], None],
-) -> tuple[Reading, Sequence[str]]:
-    """Write straight to `target`: the caller makes that atomic. Returns the mean reading, and notes."""
-    steadier, total = Steadier(dehazer.runtime), np.zeros(5)
+) -> tuple[HazeStats, Sequence[str]]:
+    """Write straight to `target`: the caller makes that atomic. Returns the frames' mean stats, and notes."""
+    smoother, total, found = dehazer.smoother(), np.zeros(5), False
 
     def dehazed(shape: FrameFormat, frames: Iterator[VideoFrame]) -> Iterator[VideoFrame]:
-        def judge(frame: VideoFrame) -> tuple[VideoFrame, Scene]:
-            return frame, steadier(dehazer.judge(shape.to_photo(frame), settings), frame.time)
+        nonlocal found
 
-        for number, (frame, scene) in enumerate(_ahead(judge, frames)):
+        def estimated(frame: VideoFrame) -> tuple[VideoFrame, Estimate]:
+            return frame, smoother(dehazer.estimate(shape.to_photo(frame), settings), frame.time)
+
+        for number, (frame, estimate) in enumerate(_ahead(estimated, frames)):
             if stop.is_set():
                 raise Unusable("interrupted")
-            if number % _READING_EVERY == 0:
-                reading = dehazer.reading(scene)
-                total[:] += (*reading.airlight, reading.transmission, 1)
-            yield shape.to_frame(dehazer.engine.dehaze(scene), frame) if scene.haze.level.any() else frame
+            found |= estimate.found
+            if number % _STATS_EVERY == 0:
+                stats = dehazer.stats(estimate)
+                total[:] += (*stats.airlight, stats.transmission, 1)
+            yield frame if estimate.changes_nothing else shape.to_frame(dehazer.restore(estimate), frame)
             advance(1)
 
     notes = transcode(source, target, encoding, dehazed)
     red, green, blue, t = (total[:4] / total[4]).tolist()
-    return Reading((red, green, blue), t), notes
+    return HazeStats((red, green, blue), t, found), notes
 
 
 def transcode(source: Path, target: Path, encoding: Encoding, change: Filter) -> list[str]:

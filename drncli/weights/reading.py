@@ -11,10 +11,10 @@ import numpy as np
 from pydantic import TypeAdapter, ValidationError
 from safetensors import SafetensorError, safe_open
 
+from drncli.config.migration import VERSION, migrated_model
 from drncli.config.schema import DefaultModel, ModelConfig, PaperModel
 from drncli.errors import DrnError, cause
 
-FORMAT_VERSION = 1
 SHIPPED = Path(__file__).with_name("default.safetensors")
 
 
@@ -70,8 +70,9 @@ def _described(path: Path, metadata: dict[str, str]) -> tuple[DefaultModel | Pap
         raise DrnError(f"{path}: not drn weights: its header describes no drn model")
     try:
         header = json.loads(metadata["drn"])
-        if header["version"] != FORMAT_VERSION:
+        if header["version"] > VERSION:
             raise DrnError(f"{path}: weights of format {header['version']} need a newer drn")
-        return TypeAdapter(ModelConfig).validate_python(header["model"]), header.get("crc32")
-    except (ValidationError, ValueError, KeyError, TypeError) as error:
+        model = migrated_model(header["model"], header["version"])
+        return TypeAdapter(ModelConfig).validate_python(model), header.get("crc32")
+    except (ValidationError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise DrnError(f"{path}: damaged: its header cannot be understood") from error

@@ -6,6 +6,7 @@ from pathlib import Path
 import torch
 from safetensors.torch import save
 
+from drncli.config.migration import VERSION
 from drncli.config.schema import DefaultModel, PaperModel
 from drncli.errors import UsageError
 from drncli.files.atomic import write_bytes
@@ -13,7 +14,7 @@ from drncli.model.base import Model
 from drncli.model.dcp import DarkChannelPrior
 from drncli.model.default import DefaultNet
 from drncli.model.paper import PaperNet
-from drncli.weights.reading import FORMAT_VERSION, Weights, checksum, read_weights
+from drncli.weights.reading import Weights, checksum, read_weights
 
 Network = DefaultNet | PaperNet
 
@@ -30,7 +31,7 @@ def save_weights(network: Network, path: Path, step: int, half: bool = False) ->
     }
     model = network.config.model_dump(mode="json")
     crc32 = checksum({name: tensor.numpy() for name, tensor in tensors.items()})
-    header = {"version": FORMAT_VERSION, "model": model, "step": step, "crc32": crc32}
+    header = {"version": VERSION, "model": model, "step": step, "crc32": crc32}
     write_bytes(path, save(tensors, {"drn": json.dumps(header)}))
 
 

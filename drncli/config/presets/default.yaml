@@ -1,13 +1,18 @@
 # The small model that ships.
-version: 1
+version: 2
 model:
   kind: default
-  mobilenet: large
-  smoothing: 0.6
 loss:
   image: 1
   transmission: 0.5
   airlight: 0.3
+  detail: 0.01
+  halo: 1
+  chroma: 1.5
+  preview: 0.5
+  consistency: 0.3
+  dark_channel: 0.33
+  flatness: 0.05
 train:
   steps: 16000
   batch: 16

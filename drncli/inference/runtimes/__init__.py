@@ -8,22 +8,21 @@ from drncli.config.schema import DefaultModel
 from drncli.inference.runtimes.base import Runtime
 from drncli.weights.reading import Weights
 
-TRACED = DefaultModel(mobilenet="large")  # the shape that onnxruntime's graphs have
 # Signs of NVIDIA's, Jetson's, WSL's, AMD's and NVIDIA's Windows drivers. With none, torch need not be asked.
 _GPU_DRIVERS = ("/dev/nvidiactl", "/dev/nvhost-gpu", "/dev/dxg", "/dev/kfd", "$SystemRoot/System32/nvcuda.dll")
 
 
 def open_runtime(weights: Weights, device: str, threads: int) -> Runtime:
     """`threads` is how many onnxruntime may use for one tile. torch has its own setting."""
-    if TRACED.has_layers_of(weights.config) and _is_cpu(device):
-        from drncli.inference.runtimes.graphs import GraphRuntime
+    if weights.config == DefaultModel() and _is_cpu(device):
+        from drncli.inference.runtimes.onnx_runtime import OnnxRuntime
 
-        return GraphRuntime(weights, threads)
+        return OnnxRuntime(weights, threads)
     from drncli.inference.runtimes.devices import pick_device
-    from drncli.inference.runtimes.modules import ModuleRuntime
+    from drncli.inference.runtimes.torch_runtime import TorchRuntime
     from drncli.weights.store import as_model
 
-    return ModuleRuntime(as_model(weights), pick_device(device))
+    return TorchRuntime(as_model(weights), pick_device(device))
 
 
 def _is_cpu(device: str) -> bool:

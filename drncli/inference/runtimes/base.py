@@ -1,10 +1,13 @@
 """`model.base.Model` as the engine sees it: on float32 arrays, one image at a time."""
 
 from abc import ABC, abstractmethod
+from types import EllipsisType
 
 import numpy as np
 
 from drncli.model.results import Haze, Outputs, Window
+
+Core = tuple[EllipsisType, slice, slice]
 
 
 class Runtime(ABC):
@@ -13,30 +16,29 @@ class Runtime(ABC):
     margin: int
     alignment: int
     has_detail: bool
+    has_tone: bool
     heavy: bool
 
     @abstractmethod
-    def view_size(self, height: int, width: int) -> tuple[int, int]: ...
+    def thumbnail_size(self, height: int, width: int) -> tuple[int, int]: ...
 
     @abstractmethod
-    def estimate(self, view: np.ndarray) -> Haze[np.ndarray]: ...
+    def estimate(self, thumbnail: np.ndarray) -> Haze[np.ndarray]: ...
 
     @abstractmethod
-    def restore(self, hazy: np.ndarray, haze: Haze[np.ndarray], window: Window[np.ndarray]) -> Outputs[np.ndarray]: ...
+    def invert(self, image: np.ndarray, haze: Haze[np.ndarray]) -> Outputs[np.ndarray]:
+        """Eq. 2 on a small copy of the whole image."""
 
     @abstractmethod
-    def final(self, hazy: np.ndarray, haze: Haze[np.ndarray], window: Window[np.ndarray]) -> np.ndarray:
-        """`restore(...).final`, without making arrays of the rest."""
-
-    @abstractmethod
-    def maps(self, image: np.ndarray, haze: Haze[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        """t and A for a small copy of the whole scene."""
+    def restore(
+        self, hazy: np.ndarray, haze: Haze[np.ndarray], window: Window[np.ndarray], core: Core
+    ) -> Outputs[np.ndarray]:
+        """The outputs for the part `core` of the tile `hazy`. `window` is that of the whole tile."""
 
     def caveats(self, height: int, width: int) -> list[str]:
         return []
 
 
-def window_of(rows: slice, columns: slice, height: int, width: int) -> Window[np.ndarray]:
-    """Where those rows and columns lie in an image of that size."""
-    spans = ((rows, height), (columns, width))
-    return Window(*((np.arange(*span.indices(side), dtype=np.float32)[None] + 0.5) / side for span, side in spans))
+def cropped(planes: np.ndarray, core: Core) -> np.ndarray:
+    """An output that is one value stays so."""
+    return planes if planes.shape[2:] == (1, 1) else planes[core]

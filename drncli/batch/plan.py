@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path, PurePath
 
+from drncli.batch.inputs import Input, gather
+from drncli.batch.ledger import file_digest, origins_in
 from drncli.errors import DrnError, UsageError, some
 from drncli.files.finding import identity
 from drncli.images.formats import Format
-from drncli.inference.inputs import Input, gather
-from drncli.inference.ledger import file_digest, origins_in
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,9 @@ from drncli.data.paired import PairedSource
 from drncli.data.roles import is_hazy_folder
 from drncli.data.samples import Source
 from drncli.data.sots import SotsGuard
-from drncli.data.synthetic import SyntheticSource
 from drncli.errors import DrnError, UsageError
 from drncli.files.finding import real_path
+from drncli.synthesis.source import SyntheticSource
 
 # A larger set has each pair's sizes checked when the pair is first read, and by `drn data`.
 _CHECKED_AT_START = 5000

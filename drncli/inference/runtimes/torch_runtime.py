@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from drncli.inference.runtimes.base import Runtime
+from drncli.inference.runtimes.base import Core, Runtime, cropped
 from drncli.inference.runtimes.devices import inference_on
 from drncli.model.base import Model
 from drncli.model.results import Haze, Outputs, Window
@@ -17,47 +17,42 @@ from drncli.model.sampling import whole
 _CPU_TILE, _GPU_TILE = 768, 1536
 
 
-class ModuleRuntime(Runtime):
+class TorchRuntime(Runtime):
     def __init__(self, model: Model, device: torch.device) -> None:
         with inference_on(device):
             self._model, self.device = model.to(device), str(device)
         self.tile = _CPU_TILE if device.type == "cpu" else _GPU_TILE
         self.margin, self.alignment = model.margin, model.alignment
-        self.has_detail, self.heavy = model.has_detail, model.heavy
+        self.has_detail, self.has_tone, self.heavy = model.has_detail, model.has_tone, model.heavy
 
-    def view_size(self, height: int, width: int) -> tuple[int, int]:
-        return self._model.view_size(height, width)
+    def thumbnail_size(self, height: int, width: int) -> tuple[int, int]:
+        return self._model.thumbnail_size(height, width)
 
     def caveats(self, height: int, width: int) -> list[str]:
         return self._model.caveats(height, width)
 
-    def estimate(self, view: np.ndarray) -> Haze[np.ndarray]:
+    def estimate(self, thumbnail: np.ndarray) -> Haze[np.ndarray]:
         with self._running():
-            return Haze(*map(_array, self._model.estimate(self._tensor(view))))
+            return Haze(*map(_array, self._model.estimate(self._tensor(thumbnail))))
 
-    def restore(self, hazy: np.ndarray, haze: Haze[np.ndarray], window: Window[np.ndarray]) -> Outputs[np.ndarray]:
-        with self._running():
-            return Outputs(*map(_array, self._restored(hazy, haze, window)))
-
-    def final(self, hazy: np.ndarray, haze: Haze[np.ndarray], window: Window[np.ndarray]) -> np.ndarray:
-        with self._running():
-            return _array(self._restored(hazy, haze, window).final)
-
-    def maps(self, image: np.ndarray, haze: Haze[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    def invert(self, image: np.ndarray, haze: Haze[np.ndarray]) -> Outputs[np.ndarray]:
         with self._running():
             hazy = self._tensor(image)
-            t, airlight = self._model.maps(hazy, Haze(*map(self._tensor, haze)), whole(hazy))
-            return _array(t), _array(airlight)
+            return Outputs(*map(_array, self._model.invert(hazy, Haze(*map(self._tensor, haze)), whole(hazy))))
+
+    def restore(
+        self, hazy: np.ndarray, haze: Haze[np.ndarray], window: Window[np.ndarray], core: Core
+    ) -> Outputs[np.ndarray]:
+        tensor = self._tensor
+        with self._running():
+            outputs = self._model.restore(tensor(hazy), Haze(*map(tensor, haze)), Window(*map(tensor, window)))
+            return Outputs(*(cropped(_array(output), core) for output in outputs))
 
     @contextmanager
     def _running(self) -> Iterator[None]:
         """Around all that touches the device, the copies to it and back included."""
         with inference_on(torch.device(self.device)), torch.inference_mode():
             yield
-
-    def _restored(self, hazy: np.ndarray, haze: Haze[np.ndarray], window: Window[np.ndarray]) -> Outputs[Tensor]:
-        tensor = self._tensor
-        return self._model.restore(tensor(hazy), Haze(*map(tensor, haze)), Window(*map(tensor, window)))
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.device)

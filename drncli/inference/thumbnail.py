@@ -1,4 +1,4 @@
-"""The view that a model judges: `model.sampling.resize` of a stored image, in little memory."""
+"""The thumbnail that a model estimates from: `model.sampling.resize` of a stored image, in little memory."""
 
 from itertools import pairwise
 
@@ -11,17 +11,22 @@ from drncli.inference.colour import Srgb
 _STRIP_PIXELS = 2**17
 
 
-def reduced(pixels: np.ndarray, space: Srgb, height: int, width: int) -> np.ndarray:
-    """H×W×C stored values as 1×3×height×width own values.
+def downsample(pixels: np.ndarray, space: Srgb, height: int, width: int, valid: np.ndarray | None = None) -> np.ndarray:
+    """H×W×C stored values as 1×3×height×width native values. Only `valid` pixels count, and a cell with few is black.
 
     One side changes at a time: OpenCV averages by area only if neither grows.
     """
-    if space.in_plain_bytes and len(pixels) >= 2 * height:
+    if valid is None and space.in_plain_bytes and len(pixels) >= 2 * height:
         return space.own(np.atleast_3d(resized(_averaged_rows(pixels, height), height, width)))
     step = max(1, _STRIP_PIXELS // pixels.shape[1])
-    strips = (space.own(pixels[top : top + step])[0] for top in range(0, len(pixels), step))
-    narrow = np.hstack([[resized(plane, len(plane), width) for plane in strip] for strip in strips])
-    return np.stack([resized(plane, height, width) for plane in narrow])[None]
+    narrow = []
+    for rows in (slice(top, top + step) for top in range(0, len(pixels), step)):
+        planes = space.own(pixels[rows])[0]
+        if valid is not None:
+            planes = np.concatenate([planes * valid[rows], valid[None, rows]])
+        narrow.append([resized(plane, len(plane), width) for plane in planes])
+    small = np.stack([resized(plane, height, width) for plane in np.hstack(narrow)])[None]
+    return small if valid is None else small[:, :3] * (small[:, 3:] > 0.5) / small[:, 3:].clip(min=0.5)
 
 
 def _averaged_rows(pixels: np.ndarray, count: int) -> np.ndarray:

@@ -10,6 +10,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from drncli.batch.ledger import Ledger, file_digest
+from drncli.batch.plan import Job
 from drncli.errors import DrnError, cause
 from drncli.files.atomic import TargetExistsError, atomic_path, sweep_partials
 from drncli.images.formats import Format
@@ -17,28 +19,24 @@ from drncli.images.photo import Unusable
 from drncli.images.plain import stated_pixels
 from drncli.images.reading import read_photo
 from drncli.images.writing import Encoding, encode
-from drncli.inference.dehazer import Dehazer, Reading
-from drncli.inference.ledger import Ledger, file_digest
-from drncli.inference.plan import Job
+from drncli.inference.dehazer import Dehazer, HazeStats
 from drncli.inference.settings import Settings
 
 # Photos in memory at once may have this many pixels in all. A larger one goes alone.
 _PIXELS_AT_ONCE = 50_000_000
-# From a video's path, the path to write and a signal to give up, to what was found and any notes.
-VideoWriter = Callable[[Path, Path, threading.Event], tuple[Reading, Sequence[str]]]
 
 
 @dataclass(frozen=True)
 class Outcome:
     job: Job
     seconds: float
-    reading: Reading | None = None  # None if it was skipped or failed
+    stats: HazeStats | None = None  # None if it was skipped or failed
     error: str | None = None
     notes: Sequence[str] = ()
 
     @property
     def status(self) -> str:
-        return "failed" if self.error else "done" if self.reading else "skipped"
+        return "failed" if self.error else "done" if self.stats else "skipped"
 
 
 class Batch:
@@ -49,10 +47,10 @@ class Batch:
         settings: Settings,
         encoding: Encoding,
         overwrite: bool,
-        write_video: VideoWriter,
+        on_frames: Callable[[int], None],
     ) -> None:
         self._dehazer, self._settings, self._encoding = dehazer, settings, encoding
-        self._overwrite, self._write_video = overwrite, write_video
+        self._overwrite, self._on_frames = overwrite, on_frames
         recipe = [dehazer.weights.sha256 or dehazer.weights.name, asdict(settings), asdict(encoding)]
         self._ledger = Ledger(folder, json.dumps(recipe))
         self._room = threading.Condition()
@@ -79,8 +77,8 @@ class Batch:
             if self._overwrite or not os.path.lexists(job.target):
                 with suppress(TargetExistsError), self._memory_for(job):  # Another run may get there first.
                     began = time.perf_counter()
-                    reading, notes = (self._video if job.format is Format.VIDEO else self._photo)(job, source)
-                    return Outcome(job, time.perf_counter() - began, reading, notes=notes)
+                    stats, notes = (self._video if job.format is Format.VIDEO else self._photo)(job, source)
+                    return Outcome(job, time.perf_counter() - began, stats, notes=notes)
             self._ledger.require_match(source, job.target)
             return Outcome(job, time.perf_counter() - began)
         except (Unusable, OSError) as error:
@@ -93,18 +91,22 @@ class Batch:
             message = f"{job.source}: {type(error).__name__}: {cause(error)}"
         return Outcome(job, time.perf_counter() - began, error=message)
 
-    def _photo(self, job: Job, source: str) -> tuple[Reading, Sequence[str]]:
+    def _photo(self, job: Job, source: str) -> tuple[HazeStats, Sequence[str]]:
         photo = read_photo(job.source)
-        scene = self._dehazer.judge(photo, self._settings)
-        photo, reading = photo.with_pixels(self._dehazer.engine.dehaze(scene)), self._dehazer.reading(scene)
-        del scene  # and with it the input, before the encoder takes its memory
+        estimate = self._dehazer.estimate(photo, self._settings)
+        photo, stats = photo.with_pixels(self._dehazer.restore(estimate)), self._dehazer.stats(estimate)
+        del estimate  # and with it the input, before the encoder takes its memory
         with self._result_path(job, source) as partial:
-            encode(photo, partial, self._encoding)
-        return reading, [*photo.notes, *self._dehazer.runtime.caveats(*photo.pixels.shape[:2])]
+            notes = encode(photo, partial, self._encoding)
+        return stats, [*notes, *self._dehazer.caveats(photo)]
 
-    def _video(self, job: Job, source: str) -> tuple[Reading, Sequence[str]]:
+    def _video(self, job: Job, source: str) -> tuple[HazeStats, Sequence[str]]:
+        from drncli.video.transcoding import dehaze_video  # PyAV is an extra.
+
         with self._result_path(job, source) as partial:
-            return self._write_video(job.source, partial, self._stopped)
+            return dehaze_video(
+                self._dehazer, job.source, partial, self._settings, self._encoding, self._stopped, self._on_frames
+            )
 
     @contextmanager
     def _result_path(self, job: Job, source: str) -> Iterator[Path]:
@@ -114,7 +116,7 @@ class Batch:
 
     @contextmanager
     def _memory_for(self, job: Job) -> Iterator[None]:
-        pixels = _PIXELS_AT_ONCE if self._dehazer.runtime.heavy else stated_pixels(job.source) or _PIXELS_AT_ONCE
+        pixels = _PIXELS_AT_ONCE if self._dehazer.heavy else stated_pixels(job.source) or _PIXELS_AT_ONCE
         with self._room:
             self._room.wait_for(lambda: not self._pixels or self._pixels + pixels <= _PIXELS_AT_ONCE)
             self._pixels += pixels

@@ -1,0 +1,71 @@
+"""Networks of the shipped shape on a CPU, through onnxruntime.
+
+It starts far sooner than torch. The two graphs beside this file hold no weights.
+tools/build_graphs.py traces them from `DefaultNet`.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument
+
+from drncli.config.schema import DefaultModel
+from drncli.inference.runtimes.base import Core, Runtime
+from drncli.model.inversion import fuse, invert
+from drncli.model.results import Haze, Outputs, Window
+from drncli.model.sampling import whole
+from drncli.weights.reading import Weights
+
+FOLDER = Path(__file__).parent
+TRACED = DefaultModel()
+_PARTS = ("estimator", "drn")
+
+onnxruntime.disable_telemetry_events()  # for Windows builds that ignore the variable set in drncli/__init__.py
+
+
+class OnnxRuntime(Runtime):
+    device, tile, has_detail, has_tone, heavy = "cpu", 512, TRACED.drn, TRACED.tone, False
+
+    def __init__(self, weights: Weights, threads: int) -> None:
+        if not all(name.startswith(_PARTS) for name in weights.arrays):
+            raise weights.misfit()
+        self._estimator, self._drn = (_session(part, weights, threads) for part in _PARTS)
+        self._made_from = weights, threads
+        facts = self._drn.get_modelmeta().custom_metadata_map
+        self.margin, self.alignment = int(facts["margin"]), int(facts["alignment"])
+
+    def __reduce__(self) -> tuple[type, tuple[Weights, int]]:
+        """Sessions cannot be pickled, as sending a `Dehazer` to a data loader's workers needs."""
+        return OnnxRuntime, self._made_from
+
+    def thumbnail_size(self, height: int, width: int) -> tuple[int, int]:
+        *_, rows, columns = self._estimator.get_inputs()[0].shape
+        return rows, columns
+
+    def estimate(self, thumbnail: np.ndarray) -> Haze[np.ndarray]:
+        return Haze(*self._estimator.run(Haze._fields, {"thumbnail": thumbnail}))
+
+    def invert(self, image: np.ndarray, haze: Haze[np.ndarray]) -> Outputs[np.ndarray]:
+        return invert(image, haze, whole(image))
+
+    def restore(
+        self, hazy: np.ndarray, haze: Haze[np.ndarray], window: Window[np.ndarray], core: Core
+    ) -> Outputs[np.ndarray]:
+        [residual] = self._drn.run(None, {"hazy": hazy})
+        inner = Window(window.rows[:, core[1]], window.columns[:, core[2]])
+        return fuse(invert(hazy[core], haze, inner), residual[core], TRACED.detail_opacity)
+
+
+def _session(part: str, weights: Weights, threads: int) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = threads, 4
+    options.enable_mem_pattern = False  # It would keep a block of memory for each size of tile.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    arrays = {name: array.astype(np.float32) for name, array in weights.arrays.items() if name.startswith(part)}
+    values = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in arrays.values()]
+    options.add_external_initializers(list(arrays), values)
+    try:
+        return onnxruntime.InferenceSession((FOLDER / f"{part}.onnx").read_bytes(), options, ["CPUExecutionProvider"])
+    except (Fail, InvalidArgument) as error:
+        raise weights.misfit() from error

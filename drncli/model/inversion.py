@@ -1,0 +1,32 @@
+"""The default model's work on each pixel, but for the DRN. It runs on arrays as on tensors, and needs no torch."""
+
+from drncli.model.results import Haze, Outputs, Window
+from drncli.model.sampling import affine_map, upsample
+from drncli.physics.arrays import Array
+from drncli.physics.scattering import (
+    MIN_TRANSMISSION,
+    matched_airlight,
+    scale_optical_depth,
+    transmission_from_logit,
+    unscatter,
+)
+
+
+def invert(hazy: Array, haze: Haze[Array], window: Window[Array]) -> Outputs[Array]:
+    """Eq. 2 for the pixels `hazy`, which lie at `window`."""
+    coefficients, airlight = upsample(haze.coefficients, window), upsample(haze.airlight, window)
+    t = scale_optical_depth(transmission_from_logit(affine_map(hazy, coefficients)), haze.strength)
+    if coefficients.shape[1] > 4:
+        airlight = matched_airlight(hazy, airlight, coefficients[:, 4:])
+    coarse = unscatter(hazy, t, airlight)
+    return Outputs(coarse, coarse, t, airlight, hazy[:, :, :1, :1] * 0)
+
+
+def fuse(outputs: Outputs[Array], residual: Array, full_opacity: float) -> Outputs[Array]:
+    """Add the DRN's correction of the hazy image, amplified as Eq. 2 amplified that image.
+
+    It counts fully from `full_opacity` on, and fades to nothing in clear air.
+    """
+    t = outputs.transmission.clip(min=MIN_TRANSMISSION)
+    detail = residual * (((1 - t) / full_opacity).clip(0, 1) / t)
+    return outputs._replace(final=outputs.coarse + detail, detail=detail)

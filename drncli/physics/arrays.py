@@ -1,0 +1,48 @@
+"""Code that runs on NumPy arrays and on torch tensors alike, so that onnxruntime's path needs no second copy of it."""
+
+import sys
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Array = TypeVar("Array", np.ndarray, "Tensor")
+
+
+def library(array: Array) -> Any:
+    """`numpy` or `torch`. Whoever has a tensor has imported torch."""
+    return np if isinstance(array, np.ndarray) else sys.modules["torch"]
+
+
+def arange(start: int, stop: int, like: Array) -> Array:
+    """Float32, on the device of `like`."""
+    if isinstance(like, np.ndarray):
+        return np.arange(start, stop, dtype=np.float32)
+    torch = library(like)
+    return torch.arange(start, stop, dtype=torch.float32, device=like.device)
+
+
+def ramp(values: Array, low: float, high: float) -> Array:
+    """0 up to `low`, and 1 from `high` on."""
+    return ((values - low) / (high - low)).clip(0, 1)
+
+
+def grey(image: Array) -> Array:
+    """The mean of the channels of N×C×H×W, as N×1×H×W."""
+    return image.mean(1)[:, None]
+
+
+def weighted_mean(values: Array, weights: Array) -> Array:
+    """Over each plane: N×C×1×1."""
+    return ((values * weights).sum((2, 3)) / (weights.sum((2, 3)) + 1e-3))[..., None, None]
+
+
+def weighted_quantile(values: Array, weights: Array, share: float, most: float) -> Array:
+    """Of N×1×H×W values from 0 to `most`, as N×1×1×1. It is smooth in both, so it does not jump between frames."""
+    steps = 32
+    edges = arange(0, steps + 1, values)[:, None, None]
+    below = weighted_mean((edges + 0.5 - values * (steps / most)).clip(0, 1), weights)
+    passed = (share - below[:, :-1]) / (below[:, 1:] - below[:, :-1]).clip(min=1e-6)
+    return grey(passed.clip(0, 1)) * most

@@ -1,0 +1,30 @@
+"""Full-resolution crops for the DRN, which learns to undo noise, blocks and softness under haze."""
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from drncli.data.example import Example, resized, to_planes
+from drncli.data.samples import random_span
+from drncli.physics.scattering import scatter
+from drncli.synthesis.camera import photographed
+from drncli.synthesis.scene import blurred, tint
+
+_UNSPOILED, _SOFTENED = 0.22, 0.25  # shares of the crops
+
+
+def detail_crop(pixels: np.ndarray, side: int, rng: Generator) -> Example:
+    """A part of the H×W×3 photo under even haze."""
+    # Reducing a photo hides its own compression. Enlarging one makes it as smooth as a large photo is.
+    spoiled = rng.random() > _UNSPOILED
+    zoom = float(rng.choice((0.6, 1, 1, 1, 2 if spoiled else 1))) ** rng.random()
+    rows, columns = (random_span(rng, length, round(side / zoom)) for length in pixels.shape[:2])
+    part = pixels.take(rows, 0).take(columns, 1)
+    part = cv2.resize(part, (side, side), interpolation=cv2.INTER_CUBIC) if zoom > 1 else resized(part, side, side)
+    clear = np.ascontiguousarray(np.rot90(to_planes(part), int(rng.integers(4)), (1, 2)))
+    t = np.full((1, 1, 1), rng.uniform(0.15, 0.6), np.float32)
+    airlight = np.minimum(tint(rng, 0.04) * rng.uniform(0.5, 1), 1)
+    hazy = scatter(clear, t, airlight)
+    if rng.random() < _SOFTENED:  # Haze also turns light a little aside.
+        hazy = hazy + (blurred(hazy, rng.uniform(0.7, 1.3)) - hazy) * rng.uniform(0.7, 1)
+    return Example(to_planes(photographed(hazy, rng, float(spoiled))), clear, t, airlight)

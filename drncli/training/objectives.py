@@ -1,0 +1,125 @@
+"""How each model meets its losses: from a batch to the named terms and their weighted `total`."""
+
+import torch
+from torch import Tensor, nn
+
+from drncli.config.schema import Config
+from drncli.data.samples import PREVIEW_SHARE, SCENE_STRIDE, Patch, Shape, Unlabelled
+from drncli.errors import UsageError
+from drncli.model.base import inverted
+from drncli.model.default import DefaultNet
+from drncli.model.estimator import THUMBNAIL
+from drncli.model.results import Haze, Outputs, Window
+from drncli.model.sampling import pixel_centres, resize, upsample, whole
+from drncli.training import losses
+from drncli.training.batches import Batch
+from drncli.weights.store import Network
+
+
+class Objective(nn.Module):
+    """The paper's: the whole network learns from crops, by the five losses."""
+
+    def __init__(self, network: Network, config: Config) -> None:
+        super().__init__()
+        self.network, self.weights = network, config.loss.model_dump()
+        self.shape = Shape(config.train.crop, None, whole_crop=True)
+        self.perceptual = losses.PerceptualLoss(config.train.vgg) if config.loss.perceptual else None
+
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        terms = self.terms(batch)
+        return {**terms, "total": torch.stack([self.weights[name] * terms[name] for name in terms]).sum()}
+
+    def terms(self, batch: Batch) -> dict[str, Tensor]:
+        crop = batch.labelled.crop
+        outputs = self.network.restore(crop.hazy, self.network.estimate(crop.hazy), whole(crop.hazy))
+        return losses.pixel_losses(outputs, crop) | self._on_final(outputs, crop)
+
+    def _on_final(self, outputs: Outputs[Tensor], crop: Patch[Tensor]) -> dict[str, Tensor]:
+        terms = {}
+        if self.perceptual is not None:
+            terms["perceptual"] = self.perceptual(outputs.final, crop.clear)
+        if self.weights["reconstruction"]:
+            terms["reconstruction"] = losses.reconstruction_loss(outputs, crop.hazy)
+        return terms
+
+
+class DefaultObjective(Objective):
+    """t and A learn from thumbnails. The DRN learns from crops, independently of them."""
+
+    network: DefaultNet
+
+    def __init__(self, network: DefaultNet, config: Config) -> None:
+        super().__init__(network, config)
+        part = config.train.part
+        if part == "drn" and network.drn is None:
+            raise UsageError("train.part is drn, but model.drn is false")
+        if part != "all" and (frozen := network.estimator if part == "drn" else network.drn) is not None:
+            frozen.requires_grad_(False)
+        self.shape = Shape(None if part == "estimator" else config.train.crop, None if part == "drn" else THUMBNAIL)
+
+    def terms(self, batch: Batch) -> dict[str, Tensor]:
+        terms = self._on_thumbnails(batch) if self.shape.thumbnail else {}
+        if self.shape.crop:
+            crop = batch.labelled.crop
+            outputs = self.network.fuse(crop.hazy, inverted(crop.hazy, *_true_or_fitted(crop)))
+            terms |= self._on_final(outputs, crop)
+            if self.network.has_detail:
+                terms["detail"] = losses.detail_loss(outputs.final, crop.clear)
+        return terms
+
+    def _on_thumbnails(self, batch: Batch) -> dict[str, Tensor]:
+        (_, thumbnails, scene, sizes), real = batch
+        previewed = sizes[:, 0].nonzero()[:, 0].tolist() if self.weights["preview"] else []
+        previews = [_preview(thumbnails[index, None], sizes[index].tolist()) for index in previewed]
+        covered = thumbnails[:0] if real is None else real.covered
+        estimates = self.network.estimate(torch.cat([thumbnails, *previews, covered]))
+        counts = [len(thumbnails), len(previews), len(covered)]
+        haze, of_previews, of_covered = (
+            Haze(*parts) for parts in zip(*(part.split(counts) for part in estimates), strict=True)
+        )
+
+        outputs = self._inverted(scene.hazy, haze)
+        error = (outputs.coarse - scene.clear) * scene.image_weight
+        terms = losses.pixel_losses(outputs, scene)
+        terms |= {"halo": losses.halo_loss(error), "chroma": losses.chroma_loss(error), "preview": error.new_zeros(())}
+        if previewed:  # A small copy of a photo must come out as the photo does.
+            change = self._inverted(scene.hazy[previewed], of_previews).coarse - outputs.coarse[previewed].detach()
+            terms["preview"] = (change.abs() * scene.image_weight[previewed]).sum() / (error.numel() * PREVIEW_SHARE)
+        return terms if real is None else terms | self._on_unlabelled(real, of_covered)
+
+    def _on_unlabelled(self, real: Unlabelled[Tensor], haze: Haze[Tensor]) -> dict[str, Tensor]:
+        """An overlay must not change the result, and the result must have no veil left."""
+        hazy = real.plain[..., ::SCENE_STRIDE, ::SCENE_STRIDE].contiguous()
+        with torch.no_grad():
+            target = self._inverted(hazy, self.network.estimate(real.plain)).coarse
+        outputs = self._inverted(hazy, haze, Window(real.rows, real.columns))
+        consistency = ((outputs.coarse - target).abs() * real.visible).mean()
+        return {"consistency": consistency} | losses.prior_losses(outputs, hazy, real.visible)
+
+    def _inverted(self, hazy: Tensor, haze: Haze[Tensor], window: Window[Tensor] | None = None) -> Outputs[Tensor]:
+        places = pixel_centres(0, THUMBNAIL, THUMBNAIL, hazy)[:, ::SCENE_STRIDE]
+        window = window or Window(places, places)
+        with torch.autocast(hazy.device.type, enabled=False):  # The losses are on A before it is matched to the pixels.
+            return self.network.invert(hazy, haze, window)._replace(airlight=upsample(haze.airlight, window))
+
+
+def make_objective(network: Network, config: Config) -> Objective:
+    return DefaultObjective(network, config) if isinstance(network, DefaultNet) else Objective(network, config)
+
+
+def _true_or_fitted(crop: Patch[Tensor]) -> tuple[Tensor, Tensor]:
+    """The crop's own t and A where it has them, and else the one t and A that fit its pair best."""
+    hazy, clear = (image.mean((2, 3), keepdim=True) for image in (crop.hazy, crop.clear))
+    covariance, variance = (
+        (spread * (crop.clear - clear)).mean((1, 2, 3), keepdim=True)
+        for spread in (crop.hazy - hazy, crop.clear - clear)
+    )
+    t = ((covariance + 5e-5) / (variance + 1e-4)).clamp(0.1, 0.95)
+    given = crop.transmission_weight.amax((1, 2, 3), keepdim=True) * crop.airlight_weight > 0
+    return torch.where(given, crop.transmission, t), torch.where(given, crop.airlight, (hazy - t * clear) / (1 - t))
+
+
+def _preview(thumbnail: Tensor, size: list[int]) -> Tensor:
+    """The thumbnail that a copy of that size would have."""
+    with torch.autocast(thumbnail.device.type, enabled=False):
+        return resize(resize(thumbnail, *size), *thumbnail.shape[2:])

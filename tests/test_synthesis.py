@@ -1,0 +1,111 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scenes import gap, hazed, save, scene
+
+from drncli.config.schema import HazeMix
+from drncli.data.example import to_planes
+from drncli.data.frames import find_frames
+from drncli.data.samples import Shape
+from drncli.model.results import Window
+from drncli.model.sampling import upsample
+from drncli.synthesis.foregrounds import behind
+from drncli.synthesis.kinds import KINDS
+from drncli.synthesis.layout import HAZE_FREE, guess_layout, own_haze
+from drncli.synthesis.rendering import render
+from drncli.synthesis.scene import Scene
+from drncli.synthesis.skies import below_skyline, under_sky, with_taller_sky
+from drncli.synthesis.source import SyntheticSource
+from drncli.synthesis.unlabelled import UnlabelledSource
+
+
+def staged(number, sky_rows=0):
+    sky = np.zeros((60, 80), np.float32)
+    sky[:sky_rows] = 1
+    return Scene(to_planes(scene(number, 60, 80)), np.full_like(sky, 0.7), sky, measured=False)
+
+
+@pytest.mark.parametrize("sky_rows", [0, 15])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_foreground_hides_the_scene_and_gets_less_haze(seed, sky_rows):
+    rng, far = np.random.default_rng(seed), staged(0)
+    both = behind(far, staged(1, sky_rows), rng)
+    near, away = both.near == 1, both.near == 0
+    assert min(near.mean(), away.mean()) > 0.02
+    np.testing.assert_array_equal(both.clear[:, away], far.clear[:, away])
+    # As if measured, so that no noise is added to the depth.
+    t = render(KINDS["night"].atmosphere(replace(both, measured=True), rng), both.sky).transmission[0]
+    assert t[near].min() > t[away].max()
+
+
+def test_only_an_open_sky_is_made_taller():
+    rng, closed = np.random.default_rng(0), staged(0)
+    assert with_taller_sky(closed, rng) is closed
+    taller = with_taller_sky(staged(0, 10), rng)
+    rows = int(taller.sky[:, 0].sum())
+    assert rows > 10
+    np.testing.assert_array_equal(taller.clear[:, rows:], closed.clear[:, 10 : 70 - rows])
+
+
+@pytest.mark.parametrize("sky_rows", [0, 15])
+@pytest.mark.parametrize("seed", range(4))
+def test_another_sky_fills_the_top_and_lies_farthest(seed, sky_rows):
+    blue = np.broadcast_to(np.float32([0.1, 0.2, 0.9])[:, None, None], (3, 5, 9)).copy()
+    result = under_sky(staged(0, sky_rows), blue, np.random.default_rng(seed))
+    sky = result.sky == 1
+    assert result.clear.shape == (3, 60, 80)
+    assert sky[0].all()
+    assert not result.sky[-1].any()
+    assert np.abs(result.clear[:, sky] - blue[:, 0, :1]).max() < 1e-5
+    assert (result.depth[sky] == 1).all()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_painted_sky_is_smoother_than_the_scene(seed):
+    result = under_sky(staged(0, 15), None, np.random.default_rng(seed))
+    steps = np.abs(np.diff(result.clear, axis=2)).mean((0, 2))
+    assert 0 <= result.clear.min() <= result.clear.max() <= 1
+    assert steps[:10].mean() < steps[-10:].mean()
+
+
+def test_the_scene_below_a_skyline_has_no_sky():
+    assert not below_skyline(staged(0, 20)).sky.any()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_kind_of_haze_comes_with_labels_that_explain_it(tmp_path, kind):
+    for number in range(3):
+        save(tmp_path / f"{number}.png", scene(number, 90, 120))
+    source = SyntheticSource(find_frames(tmp_path), HazeMix(**{k: int(k == kind) for k in KINDS}), 0, 10)
+    for rng in map(np.random.default_rng, range(6)):
+        truth = source.draw(rng, rng, Shape(32, 64)).scene
+        again = truth.clear * truth.transmission + truth.airlight * (1 - truth.transmission)
+        assert (np.abs(again - truth.hazy) * truth.transmission_weight).mean() < 0.03
+        assert (truth.transmission == 1).all() == (kind in ("clear", "pale"))
+        assert gap(truth.hazy, truth.clear) < 0.003 or kind != "clear"
+
+
+def test_each_kind_has_its_config_key():
+    assert list(KINDS) == list(HazeMix.model_fields)
+
+
+def test_a_photo_with_haze_of_its_own_is_no_truth(tmp_path):
+    clear = scene(1, 90, 120)
+    veiled = hazed(clear, beta=1.5)
+    assert own_haze(clear, *guess_layout(clear)) < HAZE_FREE < own_haze(veiled, *guess_layout(veiled))
+    save(tmp_path / "clear.png", clear), save(tmp_path / "veiled.png", veiled)
+    source = SyntheticSource(find_frames(tmp_path), HazeMix(**{k: int(k == "room") for k in KINDS}), 0, 10)
+    for rng in map(np.random.default_rng, range(12)):
+        assert np.quantile(source.draw(rng, rng, Shape(None, 64)).scene.clear.min(0), 0.3) < 0.2
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_an_unlabelled_photo_is_found_again_under_its_overlay(tmp_path, seed):
+    rows, columns = np.mgrid[:200, :250]
+    save(tmp_path / "a.png", np.dstack([rows, columns, rows * 0 + 128]).astype(np.uint8))
+    source = UnlabelledSource(tmp_path, lambda side, _: np.ones((3, side, side), np.float32), 10)
+    plain, covered, *places, visible = source.draw(np.random.default_rng(seed), 128)
+    found = upsample(covered[None], Window(*(place[None] for place in places)))[0]
+    assert visible.mean() > 0.3
+    assert (np.abs(found - plain[:, ::2, ::2]) * visible).mean() < 0.006

@@ -1,0 +1,17 @@
+# The DRN's stage of the shipped weights' training. docs/model-card.md has the commands.
+train:
+  part: drn
+  steps: 20000
+  batch: 16
+  crop: 80
+  lr: 0.008
+  weight_decay: 0
+  average: 0.998
+  workers: 0
+  reuse: 1
+  validation_share: 0.1
+  validate_every: 20000
+  validation_images: 36
+  log_every: 500
+loss:
+  detail: 1
