@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import torch
 
-from drncli.data.example import to_pixels, to_planes
+from drncli.images.arrays import to_pixels, to_planes
 from drncli.images.plain import through_jpeg
 from drncli.model.base import inverted
 from drncli.model.default import DefaultNet

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 from skimage import data
 
-from drncli.data.example import fitted
 from drncli.files.finding import images_in
+from drncli.images.arrays import fitted
 from drncli.images.plain import read_rgb
 
 Dehaze = Callable[[np.ndarray], np.ndarray]

@@ -18,9 +18,9 @@ from stand_ins import stand_in_cases
 
 from drncli import Dehazer
 from drncli.config.loading import load_config
-from drncli.data.catalogue import SETS, locate, paired_set
-from drncli.data.example import fitted
-from drncli.data.frames import find_frames
+from drncli.datasets.catalogue import SETS, locate, paired_set
+from drncli.datasets.frames import find_frames
+from drncli.images.arrays import fitted
 from drncli.images.plain import write_array
 from drncli.metrics.reference import psnr
 from drncli.report.pictures import labelled_sheet

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from drncli.data.frames import Frame, find_frames
-from drncli.data.manifest import Entry, Manifest, read_manifest
+from drncli.datasets.frames import Frame, find_frames
+from drncli.datasets.manifest import Entry, Manifest, read_manifest
 from drncli.errors import DrnError
 from drncli.files.atomic import sweep_partials
 from drncli.files.finding import walk

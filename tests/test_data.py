@@ -8,13 +8,13 @@ import pytest
 from scenes import gap, hazed, load, ramp, save, scene, write_nyu, write_pairs
 
 from drncli.config.loading import load_config
-from drncli.data import sots
-from drncli.data.catalogue import paired_set
-from drncli.data.depth import fill_unknown
-from drncli.data.frames import find_frames
-from drncli.data.layouts import find_pairs
-from drncli.data.paired import PairedSource
-from drncli.data.samples import Shape, split_by_scene
+from drncli.datasets import sots
+from drncli.datasets.catalogue import paired_set
+from drncli.datasets.depth import fill_unknown
+from drncli.datasets.frames import find_frames
+from drncli.datasets.layouts import find_pairs
+from drncli.datasets.paired import PairedSource
+from drncli.datasets.samples import Shape, split_by_scene
 from drncli.errors import DrnError
 from drncli.training import sources
 

@@ -5,9 +5,10 @@ from scenes import TINY_DEFAULT, hazed, ramp, save, scene
 from torch.utils.data import default_collate
 
 from drncli.config.loading import load_config
-from drncli.data.example import Example, to_planes
-from drncli.data.frames import find_frames
-from drncli.data.samples import sample_of
+from drncli.datasets.example import Example
+from drncli.datasets.frames import find_frames
+from drncli.datasets.samples import sample_of
+from drncli.images.arrays import to_planes
 from drncli.model.base import inverted
 from drncli.model.results import Outputs
 from drncli.physics.scattering import scatter

@@ -10,8 +10,8 @@ from PIL import Image
 from scenes import hazed, load, save, scene, write_pairs
 
 from drncli.config.loading import load_config
-from drncli.data import sots
-from drncli.data.layouts import find_pairs
+from drncli.datasets import sots
+from drncli.datasets.layouts import find_pairs
 from drncli.errors import DrnError
 from drncli.training.sources import canonical_source, open_sources
 

@@ -4,7 +4,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from drncli.model.finishing import keep_range
+from drncli.images.limits import keep_range
 from drncli.physics.guided import guided_coefficients
 from drncli.physics.scattering import MIN_TRANSMISSION, matched_airlight, scatter, transmission, unscatter
 

@@ -11,7 +11,7 @@ from scenes import hazed, load, scene
 from skimage import data
 
 from drncli import Dehazer
-from drncli.data.frames import find_frames
+from drncli.datasets.frames import find_frames
 from drncli.images.plain import read_rgb
 from drncli.metrics.no_reference import clipped_percent
 from drncli.metrics.reference import psnr

@@ -8,7 +8,7 @@ import torch
 from scenes import hazed, save, scene
 
 from drncli import Dehazer
-from drncli.inference.colour import Srgb
+from drncli.images.colour import Srgb
 from drncli.inference.runtimes.onnx_runtime import FOLDER, OnnxRuntime
 from drncli.inference.thumbnail import downsample
 from drncli.model.sampling import resize

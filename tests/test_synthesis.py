@@ -5,9 +5,9 @@ import pytest
 from scenes import gap, hazed, save, scene
 
 from drncli.config.schema import HazeMix
-from drncli.data.example import to_planes
-from drncli.data.frames import find_frames
-from drncli.data.samples import Shape
+from drncli.datasets.frames import find_frames
+from drncli.datasets.samples import Shape
+from drncli.images.arrays import to_planes
 from drncli.model.results import Window
 from drncli.model.sampling import upsample
 from drncli.synthesis.foregrounds import behind

@@ -21,8 +21,8 @@ def data(
     Example:
       drn data --data-root data
     """
-    from drncli.data.catalogue import SETS
-    from drncli.data.inventory import take_stock
+    from drncli.datasets.catalogue import SETS
+    from drncli.datasets.inventory import take_stock
 
     stocks = []
     with progress("Checking sets", len(SETS)) as advance:

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from drncli.data.catalogue import SETS, hazy_set, paired_set
-from drncli.data.layouts import find_pairs, holds_a_set, pair_folders
-from drncli.data.matching import PairSet, name_in
-from drncli.data.pairs import Pair
-from drncli.data.samples import evenly
+from drncli.datasets.catalogue import SETS, hazy_set, paired_set
+from drncli.datasets.layouts import find_pairs, holds_a_set, pair_folders
+from drncli.datasets.matching import PairSet, name_in
+from drncli.datasets.pairs import Pair
+from drncli.datasets.samples import evenly
 from drncli.errors import DrnError, UsageError
 from drncli.files.finding import images_in
 from drncli.images.plain import read_rgb

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from drncli.data.likeness import SAME_SCENE, likeness, sketch
-from drncli.data.matching import Index
+from drncli.datasets.likeness import SAME_SCENE, likeness, sketch
+from drncli.datasets.matching import Index
 from drncli.errors import DrnError, some
 from drncli.evaluation.cases import Case, Split
 from drncli.files.finding import images_in

@@ -8,12 +8,13 @@ from itertools import pairwise
 
 import numpy as np
 
+from drncli.images.colour import Srgb, colour_space
+from drncli.images.limits import keep_range
 from drncli.images.photo import Photo
-from drncli.inference.colour import Srgb, colour_space
 from drncli.inference.runtimes.base import Runtime
 from drncli.inference.settings import Settings
 from drncli.inference.thumbnail import downsample
-from drncli.model.finishing import Tone, finish, greyed, greyness, keep_range, plan
+from drncli.model.finishing import Tone, finish, greyed, greyness, plan
 from drncli.model.results import Haze, Outputs, Window
 from drncli.model.sampling import pixel_centres
 

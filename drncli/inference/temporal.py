@@ -10,9 +10,10 @@ from typing import TypeVar
 import cv2
 import numpy as np
 
+from drncli.images.limits import keep_range
 from drncli.inference.engine import Estimate
 from drncli.inference.runtimes.base import Runtime
-from drncli.model.finishing import Tone, keep_range
+from drncli.model.finishing import Tone
 from drncli.model.results import Haze
 from drncli.physics.scattering import unscatter
 

@@ -5,8 +5,8 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from drncli.data.example import resized
-from drncli.inference.colour import Srgb
+from drncli.images.arrays import resized
+from drncli.images.colour import Srgb
 
 _STRIP_PIXELS = 2**17
 
@@ -17,11 +17,11 @@ def downsample(pixels: np.ndarray, space: Srgb, height: int, width: int, valid: 
     One side changes at a time: OpenCV averages by area only if neither grows.
     """
     if valid is None and space.in_plain_bytes and len(pixels) >= 2 * height:
-        return space.own(np.atleast_3d(resized(_averaged_rows(pixels, height), height, width)))
+        return space.native(np.atleast_3d(resized(_averaged_rows(pixels, height), height, width)))
     step = max(1, _STRIP_PIXELS // pixels.shape[1])
     narrow = []
     for rows in (slice(top, top + step) for top in range(0, len(pixels), step)):
-        planes = space.own(pixels[rows])[0]
+        planes = space.native(pixels[rows])[0]
         if valid is not None:
             planes = np.concatenate([planes * valid[rows], valid[None, rows]])
         narrow.append([resized(plane, len(plane), width) for plane in planes])

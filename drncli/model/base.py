@@ -5,7 +5,8 @@ import math
 import torch
 from torch import Tensor, nn
 
-from drncli.model.finishing import finish, greyed, greyness, keep_range, plan
+from drncli.images.limits import keep_range
+from drncli.model.finishing import finish, greyed, greyness, plan
 from drncli.model.results import Haze, Outputs, Window
 from drncli.model.sampling import resize, whole
 from drncli.physics.scattering import unscatter

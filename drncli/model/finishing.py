@@ -1,6 +1,6 @@
-"""From a model's estimate to the picture: strength, tone, grey and range, for every model, on arrays or tensors.
+"""From a model's estimate to the picture: strength, tone and grey, for every model, on arrays or tensors.
 
-`plan` decides on the thumbnail, once for an image. `finish` and `keep_range` then work on each pixel alone.
+`plan` decides on the thumbnail, once for an image. `finish` then works on each pixel alone.
 """
 
 from collections.abc import Callable
@@ -10,8 +10,6 @@ from drncli.model.results import Haze, Outputs, Values
 from drncli.physics.arrays import Array, grey, library, ramp, weighted_mean, weighted_quantile
 
 _PROBE = 64  # the side, roughly, of the pixels that are measured
-_SHADOW_KEPT, _HIGHLIGHT_KEPT = 0.03, 0.15
-_HEADROOM = 3 / 255  # so that neither rounding nor JPEG takes a value the rest of the way
 _VEIL = 0.1  # the even white veil that a strength of 2 takes from a photo in which the model finds no haze
 # Shares of the hazy pixels that may reach black: by the black point, and by more strength than the model asks for.
 _BLACK_SHARE, _FORCED_BLACK_SHARES = 0.03, (0.04, 0.15)
@@ -122,13 +120,3 @@ def greyness(thumbnail: Array) -> Array:
 def greyed(result: Array, hazy: Array) -> Array:
     """`result` with no colour that `hazy` did not have."""
     return hazy + grey(result - hazy)
-
-
-def keep_range(result: Array, hazy: Array) -> Array:
-    """Bring `result` into [0, 1], keeping a share of each value's distance from black and from white.
-
-    Where t was underestimated, shadows and highlights are then compressed instead of clipped.
-    """
-    floor = (hazy * _SHADOW_KEPT + _HEADROOM).clip(max=hazy)
-    ceiling = (hazy * _HIGHLIGHT_KEPT + (1 - _HIGHLIGHT_KEPT - _HEADROOM)).clip(min=hazy)
-    return result.clip(min=floor).clip(max=ceiling)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from drncli.data.example import fitted
 from drncli.files.atomic import atomic_path
+from drncli.images.arrays import fitted
 from drncli.images.plain import write_array
 from drncli.inference.dehazer import Dehazer
 from drncli.inference.engine import Estimate

@@ -5,8 +5,8 @@ from html import escape
 
 import numpy as np
 
-from drncli.data.example import fitted
 from drncli.evaluation.scoring import Evaluation
+from drncli.images.arrays import fitted
 from drncli.images.plain import jpeg_bytes
 from drncli.report.tables import Table, facts, image_table, summary_tables
 

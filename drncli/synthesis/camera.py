@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from drncli.data.example import to_pixels, to_planes
+from drncli.images.arrays import to_pixels, to_planes
 from drncli.images.plain import through_jpeg
 from drncli.synthesis.scene import blurred, log_uniform
 

@@ -4,8 +4,9 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from drncli.data.example import Example, resized, to_planes
-from drncli.data.samples import random_span
+from drncli.datasets.example import Example
+from drncli.datasets.samples import random_span
+from drncli.images.arrays import resized, to_planes
 from drncli.physics.scattering import scatter
 from drncli.synthesis.camera import photographed
 from drncli.synthesis.scene import blurred, tint

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from drncli.data.example import to_pixels, to_planes
+from drncli.images.arrays import to_pixels, to_planes
 from drncli.synthesis.foregrounds import receding
 from drncli.synthesis.rendering import Atmosphere
 from drncli.synthesis.scene import Scene, bent, desaturated, log_uniform, smooth_noise, tint

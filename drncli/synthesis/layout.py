@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from skimage.segmentation import felzenszwalb
 
-from drncli.data.example import fitted, resized, to_planes
+from drncli.images.arrays import fitted, resized, to_planes
 from drncli.physics.guided import guided_filter
 
 _GUESS_SIDE = 128

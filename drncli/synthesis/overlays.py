@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from drncli.data.example import Example
+from drncli.datasets.example import Example
 from drncli.synthesis.scene import blurred, desaturated
 
 Margins = tuple[int, int, int, int]  # top, bottom, left, right

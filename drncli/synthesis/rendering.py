@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from drncli.data.example import Example
+from drncli.datasets.example import Example
 from drncli.synthesis.scene import desaturated
 
 _SKY_TRANSMISSION = 0.55

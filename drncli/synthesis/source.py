@@ -9,10 +9,11 @@ import numpy as np
 from numpy.random import Generator
 
 from drncli.config.schema import HazeMix
-from drncli.data.cache import Cache
-from drncli.data.example import Example, fitted, resized, to_pixels, to_planes
-from drncli.data.frames import Frame
-from drncli.data.samples import Sample, Shape, digest_of, random_box, sample_of, split_by_scene
+from drncli.datasets.cache import Cache
+from drncli.datasets.example import Example
+from drncli.datasets.frames import Frame
+from drncli.datasets.samples import Sample, Shape, digest_of, random_box, sample_of, split_by_scene
+from drncli.images.arrays import fitted, resized, to_pixels, to_planes
 from drncli.synthesis.camera import as_thumbnail, photographed
 from drncli.synthesis.crops import detail_crop
 from drncli.synthesis.foregrounds import behind

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, default_collate
 
 from drncli.config.schema import Config
-from drncli.data.samples import Patch, Sample, Shape, Source, Unlabelled
+from drncli.datasets.samples import Patch, Sample, Shape, Source, Unlabelled
 from drncli.errors import DrnError, UsageError
 from drncli.synthesis.source import SyntheticSource
 from drncli.synthesis.unlabelled import UnlabelledSource

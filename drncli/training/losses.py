@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from drncli.data.samples import Patch
+from drncli.datasets.samples import Patch
 from drncli.model.backbone import imagenet_scaled
 from drncli.model.results import Outputs
 from drncli.physics.arrays import ramp

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from drncli.config.schema import Config
-from drncli.data.samples import PREVIEW_SHARE, SCENE_STRIDE, Patch, Shape, Unlabelled
+from drncli.datasets.samples import PREVIEW_SHARE, SCENE_STRIDE, Patch, Shape, Unlabelled
 from drncli.errors import UsageError
 from drncli.model.base import inverted
 from drncli.model.default import DefaultNet

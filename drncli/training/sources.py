@@ -4,15 +4,15 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from drncli.config.schema import Config
-from drncli.data.catalogue import SETS, locate, missing, paired_set
-from drncli.data.frames import Frame, find_frames
-from drncli.data.inventory import checked
-from drncli.data.layouts import find_pairs, holds_a_set
-from drncli.data.matching import PairSet
-from drncli.data.paired import PairedSource
-from drncli.data.roles import is_hazy_folder
-from drncli.data.samples import Source
-from drncli.data.sots import SotsGuard
+from drncli.datasets.catalogue import SETS, locate, missing, paired_set
+from drncli.datasets.frames import Frame, find_frames
+from drncli.datasets.inventory import checked
+from drncli.datasets.layouts import find_pairs, holds_a_set
+from drncli.datasets.matching import PairSet
+from drncli.datasets.paired import PairedSource
+from drncli.datasets.roles import is_hazy_folder
+from drncli.datasets.samples import Source
+from drncli.datasets.sots import SotsGuard
 from drncli.errors import DrnError, UsageError
 from drncli.files.finding import real_path
 from drncli.synthesis.source import SyntheticSource

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from drncli.data.samples import Source
+from drncli.datasets.samples import Source
 from drncli.inference.arrays import from_array
 from drncli.inference.engine import Engine
 from drncli.inference.runtimes.torch_runtime import TorchRuntime

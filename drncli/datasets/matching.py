@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from drncli.data.pairs import Pair
-from drncli.data.roles import CLEAR_WORD, HAZY_WORD
+from drncli.datasets.pairs import Pair
+from drncli.datasets.roles import CLEAR_WORD, HAZY_WORD
 from drncli.errors import DrnError, some
 
 ID_AND_LEVEL = re.compile(r"[0-9]{1,4}_(10|[1-9])")

@@ -1,22 +1,7 @@
-"""One hazy image with its truth, and the array conversions that the data layer shares."""
-
-from dataclasses import dataclass
+"""Images as bare arrays: between interleaved bytes and float planes, and between sizes."""
 
 import cv2
 import numpy as np
-
-
-@dataclass(frozen=True)
-class Example:
-    """Float32 planes from 0 to 1."""
-
-    hazy: np.ndarray  # 3×H×W
-    clear: np.ndarray  # 3×H×W
-    transmission: np.ndarray | None = None  # 1×H×W
-    airlight: np.ndarray | None = None  # 3×1×1, or 3×H×W
-    # 1×H×W, how well the image determines t: 0 in a sky that is all airlight. None means 1.
-    certainty: np.ndarray | None = None
-    scored: np.ndarray | None = None  # 1×H×W, 0 where a pixel is left out of the losses. None means 1.
 
 
 def to_planes(pixels: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 import numpy as np
 from numpy.random import Generator
 
-from drncli.data.example import Example
+from drncli.datasets.example import Example
 
 Array = TypeVar("Array")
 # Losses on a thumbnail are taken on every second pixel: t and A are far smoother than that.

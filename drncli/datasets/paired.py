@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.random import Generator
 
-from drncli.data.cache import Cache
-from drncli.data.example import Example, fitted, resized, to_planes
-from drncli.data.pairs import Loaded, Pair
-from drncli.data.samples import Sample, Shape, digest_of, evenly, random_box, random_span, sample_of, split_by_scene
+from drncli.datasets.cache import Cache
+from drncli.datasets.example import Example
+from drncli.datasets.pairs import Loaded, Pair
+from drncli.datasets.samples import Sample, Shape, digest_of, evenly, random_box, random_span, sample_of, split_by_scene
+from drncli.images.arrays import fitted, resized, to_planes
 
 # Thumbnails are cut from a copy of this size, and not from 20 megapixels each time.
 _REDUCED_SIDE = 768

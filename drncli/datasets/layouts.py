@@ -7,11 +7,11 @@ from pathlib import Path
 
 import h5py
 
-from drncli.data.likeness import same_scenes
-from drncli.data.manifest import Manifest, read_manifest
-from drncli.data.matching import Index, PairSet, match, name_in
-from drncli.data.pairs import Pair
-from drncli.data.roles import CLEAR_WORD, HAZY_WORD, Role, folders_for, is_hazy_folder, words
+from drncli.datasets.likeness import same_scenes
+from drncli.datasets.manifest import Manifest, read_manifest
+from drncli.datasets.matching import Index, PairSet, match, name_in
+from drncli.datasets.pairs import Pair
+from drncli.datasets.roles import CLEAR_WORD, HAZY_WORD, Role, folders_for, is_hazy_folder, words
 from drncli.errors import DrnError, cause
 from drncli.files.finding import identity, images_in, subfolders, walk
 

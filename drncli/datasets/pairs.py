@@ -9,7 +9,7 @@ from typing import NamedTuple
 import h5py
 import numpy as np
 
-from drncli.data.depth import fill_unknown
+from drncli.datasets.depth import fill_unknown
 from drncli.errors import DrnError, cause
 from drncli.images.plain import read_plane, read_rgb, size_of
 

@@ -1,6 +1,6 @@
 """Between a photo's stored values and the sRGB that models work in.
 
-On the way they are "own" values: floats with the photo's primaries and sRGB's curve. Colours outside
+On the way they are native values: floats with the photo's primaries and sRGB's curve. Colours outside
 sRGB travel through the model as values below 0 or above 1, and are limited only in the photo's gamut.
 """
 
@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from drncli.images import icc
-from drncli.model.finishing import keep_range
+from drncli.images.limits import keep_range
 
 _INVERSE_STEPS = 2**18
 _FLOOR, _CEILING = (keep_range(np.array([[-1], [2]]), np.arange(256) / 255) * 255).round().astype(np.uint8)
@@ -22,17 +22,17 @@ class Srgb:
     def __init__(self, dtype: np.dtype) -> None:
         self.dtype = dtype
         self.white = 1.0 if dtype.kind == "f" else float(np.iinfo(dtype).max)
-        self.in_plain_bytes = dtype == np.uint8  # own values are stored ones / 255
+        self.in_plain_bytes = dtype == np.uint8  # native values are stored ones / 255
 
-    def own(self, stored: np.ndarray) -> np.ndarray:
+    def native(self, stored: np.ndarray) -> np.ndarray:
         """H×W×C stored values as 1×3×H×W."""
         return _image(np.multiply(np.stack(cv2.split(stored)), np.float32(1 / self.white), dtype=np.float32))
 
-    def to_srgb(self, own: np.ndarray) -> np.ndarray:
+    def to_srgb(self, native: np.ndarray) -> np.ndarray:
         return own
 
     def decode(self, stored: np.ndarray) -> np.ndarray:
-        return self.to_srgb(self.own(stored))
+        return self.to_srgb(self.native(stored))
 
     def encode(self, result: np.ndarray, hazy: np.ndarray, stored: np.ndarray) -> np.ndarray:
         """The stored form of `result`, which the model made of `hazy`, which `decode` made of `stored`."""
@@ -55,47 +55,49 @@ class Matrix(Srgb):
         super().__init__(dtype)
         codes = np.linspace(0, 1, int(self.white) + 1)
         light = [np.maximum.accumulate(curve(codes).clip(0, 1)) for curve in profile.curves]
-        own = [icc.linear_to_srgb(table) for table in light]
+        native = [icc.linear_to_srgb(table) for table in light]
         self._to_light = [table.astype(np.float32) for table in light]
-        self._to_own = [table.astype(np.float32) for table in own]
-        self._has_srgb_curve = all(np.abs(table - codes).max() < 2e-3 for table in own)
+        self._to_native = [table.astype(np.float32) for table in native]
+        self._has_srgb_curve = all(np.abs(table - codes).max() < 2e-3 for table in native)
         self.in_plain_bytes &= self._has_srgb_curve
         steps = np.linspace(0, 1, 0 if self._has_srgb_curve else _INVERSE_STEPS + 1)
-        self._from_own = [(np.interp(steps, table, codes) * self.white + 0.5).astype(dtype) for table in own]
+        self._from_native = [(np.interp(steps, table, codes) * self.white + 0.5).astype(dtype) for table in native]
         self._matrix = None if profile.to_srgb is None else profile.to_srgb.astype(np.float32)
 
-    def own(self, stored: np.ndarray) -> np.ndarray:
-        return super().own(stored) if self._has_srgb_curve else _image(_looked_up(stored, self._to_own))
+    def native(self, stored: np.ndarray) -> np.ndarray:
+        return super().native(stored) if self._has_srgb_curve else _image(_looked_up(stored, self._to_native))
 
-    def to_srgb(self, own: np.ndarray) -> np.ndarray:
-        return own if self._matrix is None else _image(_curved(_mixed(self._matrix, _light(own))))
+    def to_srgb(self, native: np.ndarray) -> np.ndarray:
+        return (
+            native if self._matrix is None else _image(_linear_to_srgb(_mixed(self._matrix, _srgb_to_linear(native))))
+        )
 
     def decode(self, stored: np.ndarray) -> np.ndarray:
         if self._matrix is None:
-            return self.own(stored)
-        return _image(_curved(_mixed(self._matrix, _looked_up(stored, self._to_light))))
+            return self.native(stored)
+        return _image(_linear_to_srgb(_mixed(self._matrix, _looked_up(stored, self._to_light))))
 
     def encode(self, result: np.ndarray, hazy: np.ndarray, stored: np.ndarray) -> np.ndarray:
         if self._matrix is not None:
-            result = _image(_curved(_mixed(np.linalg.inv(self._matrix), _light(result))))
-            hazy = hazy if self.in_plain_bytes else self.own(stored)
+            result = _image(_linear_to_srgb(_mixed(np.linalg.inv(self._matrix), _srgb_to_linear(result))))
+            hazy = hazy if self.in_plain_bytes else self.native(stored)
         return super().encode(result, hazy, stored)
 
     def _stored(self, planes: np.ndarray) -> np.ndarray:
         if self._has_srgb_curve:
             return super()._stored(planes)
-        tables = zip(self._from_own, (planes * _INVERSE_STEPS + 0.5).astype(np.intp), strict=True)
+        tables = zip(self._from_native, (planes * _INVERSE_STEPS + 0.5).astype(np.intp), strict=True)
         return _interleaved([table.take(plane, mode="clip") for table, plane in tables])
 
 
 class Tabled(Srgb):
-    """CMYK, and RGB whose profile is a look-up table. Their own values are sRGB already."""
+    """CMYK, and RGB whose profile is a look-up table. Their native values are sRGB already."""
 
     def __init__(self, dtype: np.dtype, profile: bytes | None) -> None:
         super().__init__(dtype)
         self._profile, self.in_plain_bytes = profile, False
 
-    def own(self, stored: np.ndarray) -> np.ndarray:
+    def native(self, stored: np.ndarray) -> np.ndarray:
         from drncli.images.lcms import to_srgb
 
         return _image(np.stack(cv2.split(to_srgb(stored / np.float32(self.white), self._profile))))
@@ -141,7 +143,7 @@ def _mixed(matrix: np.ndarray, light: np.ndarray) -> np.ndarray:
 # phone's photo, so each step is one pass in OpenCV, whose exp and log are several times torch's speed.
 
 
-def _light(values: np.ndarray) -> np.ndarray:
+def _srgb_to_linear(values: np.ndarray) -> np.ndarray:
     planes = np.ascontiguousarray(values[0])
     flat = planes.reshape(-1, planes.shape[2])
     above = np.maximum(flat, np.float32(0.04045))
@@ -149,7 +151,7 @@ def _light(values: np.ndarray) -> np.ndarray:
     return cv2.scaleAdd(cv2.subtract(flat, above, dst=above), 1 / 12.92, power, dst=power).reshape(planes.shape)
 
 
-def _curved(light: np.ndarray) -> np.ndarray:
+def _linear_to_srgb(light: np.ndarray) -> np.ndarray:
     flat = light.reshape(-1, light.shape[2])
     above = np.maximum(flat, np.float32(0.0031308))
     power = cv2.exp(_scaled(cv2.log(above), 1 / 2.4, np.log(1.055)))

@@ -5,11 +5,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from drncli.data.catalogue import lies_in, paired_set
-from drncli.data.frames import Frame
-from drncli.data.likeness import same_scenes
-from drncli.data.matching import ID_AND_LEVEL, haze_in_name
-from drncli.data.pairs import SOTS_HAZY_SIZE, SOTS_INDOOR_IDS, Pair
+from drncli.datasets.catalogue import lies_in, paired_set
+from drncli.datasets.frames import Frame
+from drncli.datasets.likeness import same_scenes
+from drncli.datasets.matching import ID_AND_LEVEL, haze_in_name
+from drncli.datasets.pairs import SOTS_HAZY_SIZE, SOTS_INDOOR_IDS, Pair
 from drncli.errors import DrnError
 from drncli.images.plain import size_of
 

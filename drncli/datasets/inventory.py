@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from drncli.data.catalogue import SETS, hazy_set, locate, paired_set
-from drncli.data.matching import PairSet
+from drncli.datasets.catalogue import SETS, hazy_set, locate, paired_set
+from drncli.datasets.matching import PairSet
 from drncli.errors import DrnError
 
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from drncli.data.depth import fill_unknown
-from drncli.data.example import resized
+from drncli.datasets.depth import fill_unknown
 from drncli.errors import DrnError, cause, some
 from drncli.files.finding import IMAGE_SUFFIXES, walk
+from drncli.images.arrays import resized
 from drncli.images.plain import read_plane, read_rgb
 
 NYU_SIZE, NYU_BORDER = (480, 640), 10

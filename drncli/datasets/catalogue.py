@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from drncli.data.layouts import find_pairs
-from drncli.data.matching import PairSet
+from drncli.datasets.layouts import find_pairs
+from drncli.datasets.matching import PairSet
 from drncli.errors import DrnError
 from drncli.files.finding import images_in, subfolders
 

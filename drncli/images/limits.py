@@ -1,0 +1,18 @@
+"""Keeping a result within black and white. It runs on NumPy arrays and torch tensors alike."""
+
+from typing import Any, TypeVar
+
+Values = TypeVar("Values", bound=Any)
+
+_SHADOW_KEPT, _HIGHLIGHT_KEPT = 0.03, 0.15
+_HEADROOM = 3 / 255  # so that neither rounding nor JPEG takes a value the rest of the way
+
+
+def keep_range(result: Values, hazy: Values) -> Values:
+    """Bring `result` into [0, 1], keeping a share of each value's distance from black and from white.
+
+    Where t was underestimated, shadows and highlights are then compressed instead of clipped.
+    """
+    floor = (hazy * _SHADOW_KEPT + _HEADROOM).clip(max=hazy)
+    ceiling = (hazy * _HIGHLIGHT_KEPT + (1 - _HIGHLIGHT_KEPT - _HEADROOM)).clip(min=hazy)
+    return result.clip(min=floor).clip(max=ceiling)
