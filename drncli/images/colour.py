@@ -29,7 +29,7 @@ class Srgb:
         return _image(np.multiply(np.stack(cv2.split(stored)), np.float32(1 / self.white), dtype=np.float32))
 
     def to_srgb(self, native: np.ndarray) -> np.ndarray:
-        return own
+        return native
 
     def decode(self, stored: np.ndarray) -> np.ndarray:
         return self.to_srgb(self.native(stored))

@@ -8,6 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from drncli.images.arrays import resized
 from drncli.images.colour import Srgb, colour_space
 from drncli.images.limits import keep_range
 from drncli.images.photo import Photo
@@ -27,11 +28,12 @@ class Estimate:
 
     pixels: np.ndarray  # H×W×C as stored
     space: Srgb
-    valid: np.ndarray | None  # H×W; the other pixels stay as they are
+    mask: np.ndarray | None  # H×W uint8: how much of the correction each pixel gets
     thumbnail: np.ndarray  # 1×3×h×w sRGB, which is all that the model saw
     haze: Haze[np.ndarray]
     tone: Tone[np.ndarray]
     grey: bool
+    detail: float
     found: bool  # whether the model found haze
 
     @property
@@ -50,10 +52,10 @@ class Engine:
         self._pool = ThreadPoolExecutor(workers, "drn-tile") if workers > 1 else None
 
     def estimate(self, photo: Photo, settings: Settings) -> Estimate:
-        pixels, valid = photo.pixels, photo.valid()
+        pixels, mask = photo.pixels, _mask_of(photo, settings.mask)
         space = colour_space(pixels.dtype, pixels.shape[2], photo.metadata.profile)
         size = self.runtime.thumbnail_size(*pixels.shape[:2])
-        thumbnail = space.to_srgb(downsample(pixels, space, *size, valid)).clip(0, 1)
+        thumbnail = space.to_srgb(downsample(pixels, space, *size, None if mask is None else mask > 0)).clip(0, 1)
         haze = self.runtime.estimate(thumbnail)
         found = bool(haze.strength.any())
         if photo.wraps:
@@ -67,7 +69,8 @@ class Engine:
         )
         trusted, white = settings.airlight is None, photo.metadata.white
         haze, tone = plan(thumbnail, haze, self.runtime.invert, strength, toned, trusted, white)
-        return Estimate(pixels, space, valid, thumbnail, haze, tone, bool(greyness(thumbnail).item()), found)
+        grey = bool(greyness(thumbnail).item())
+        return Estimate(pixels, space, mask, thumbnail, haze, tone, grey, settings.detail, found)
 
     def restore(self, estimate: Estimate) -> np.ndarray:
         """The result, stored as the input was. Where nothing changes, it is the input itself."""
@@ -77,8 +80,9 @@ class Engine:
 
         def store(box: Box, hazy: np.ndarray, outputs: Outputs[np.ndarray]) -> None:
             result[box] = estimate.space.encode(outputs.final, hazy, estimate.pixels[box])
-            if estimate.valid is not None:
-                np.copyto(result[box], estimate.pixels[box], where=~estimate.valid[box][..., None])
+            if estimate.mask is not None:
+                blended = _blended(result[box], estimate.pixels[box], estimate.mask[box][..., None])
+                result[box] = blended if result.dtype.kind == "f" else blended.round()
 
         self._each_tile(estimate, store)
         return result
@@ -94,7 +98,7 @@ class Engine:
 
         def store(box: Box, hazy: np.ndarray, outputs: Outputs[np.ndarray]) -> None:
             final = keep_range(outputs.final, hazy)
-            final = final if estimate.valid is None else np.where(estimate.valid[box], final, hazy)
+            final = final if estimate.mask is None else _blended(final, hazy, estimate.mask[box])
             for name, array in arrays.items():
                 array[box] = (final.clip(0, 1) if name == "final" else getattr(outputs, name))[0].transpose(1, 2, 0)
 
@@ -112,7 +116,7 @@ class Engine:
             tile = estimate.space.decode(estimate.pixels[tuple(wider)])
             window = Window(*(pixel_centres(w.start, w.stop, side, tile) for w, side in zip(wider, size, strict=True)))
             outputs, hazy = (
-                self.runtime.restore(tile, estimate.haze, window, (..., rows, columns)),
+                self.runtime.restore(tile, estimate.haze, window, (..., rows, columns), estimate.detail),
                 tile[..., rows, columns],
             )
             final = finish(outputs.final, hazy, estimate.tone) if toned else outputs.final
@@ -126,6 +130,19 @@ class Engine:
         step = self.runtime.alignment
         size = math.ceil(length / max(1, round(length / self._tile)) / step) * step
         return [slice(*ends) for ends in pairwise([*range(0, length, size), length])]
+
+
+def _mask_of(photo: Photo, given: np.ndarray | None) -> np.ndarray | None:
+    """The user's mask at the photo's size, and black too where the photo has no picture."""
+    valid = photo.valid()
+    if given is None:
+        return None if valid is None else valid * np.uint8(255)
+    mask = resized(given, *photo.pixels.shape[:2])
+    return mask if valid is None else mask * valid
+
+
+def _blended(result: np.ndarray, hazy: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    return hazy + (result.astype(np.float32) - hazy) * (mask / np.float32(255))
 
 
 def _joined(grid: np.ndarray) -> np.ndarray:

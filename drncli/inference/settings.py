@@ -25,10 +25,12 @@ class Settings:
     strength: float = 1.0
     airlight: Colour | None = None  # sRGB from 0 to 1, in place of the estimate
     tone: str = "auto"
+    detail: float = 1.0  # a factor on the DRN's part
+    mask: np.ndarray | None = None  # h×w uint8 over the upright image: 255 gets the full correction, and 0 none
 
     def __post_init__(self) -> None:
-        if not 0 <= self.strength <= MOST_STRENGTH:
-            raise UsageError(f"strength must be from 0 to {MOST_STRENGTH:g}, not {self.strength}")
+        if not -1 <= self.strength <= MOST_STRENGTH:
+            raise UsageError(f"strength must be from -1 to {MOST_STRENGTH:g}, not {self.strength}")
         if self.tone not in ("auto", "keep"):
             raise UsageError(f"tone must be auto or keep, not {self.tone}")
 

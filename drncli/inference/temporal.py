@@ -59,14 +59,14 @@ class TemporalSmoother:
 
     def _strength_for(self, probe: np.ndarray, haze: Haze[np.ndarray], depth: float, shift: float) -> float:
         """The strength that gives the steady optical depth, corrected to give the steady brightness."""
-        if depth < 1e-4:
+        if abs(depth) < 1e-4:
             return 0
         _, _, t, airlight, _ = self._runtime.invert(probe, haze)
-        strength = start = min(3, depth / max(1e-3, _depth(t)))
+        strength = start = min(3, max(-3, depth / max(1e-3, _depth(t))))
         for _ in range(2):  # Newton's method, damped where the strength hardly affects the brightness.
             here = _shift(probe, unscatter(probe, t**strength, airlight))
             slope = (_shift(probe, unscatter(probe, t ** (strength + 0.02), airlight)) - here) / 0.02
-            strength = min(max(strength + (shift - here) * slope / (slope**2 + 1e-4), start * 0.7), start * 1.4)
+            strength = sorted((start * 0.7, strength + (shift - here) * slope / (slope**2 + 1e-4), start * 1.4))[1]
         return strength
 
 

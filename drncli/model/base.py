@@ -34,8 +34,8 @@ class Model(nn.Module):
         """Eq. 2 for the pixels `hazy`, which lie at `window`."""
         raise NotImplementedError
 
-    def restore(self, hazy: Tensor, haze: Haze, window: Window) -> Outputs[Tensor]:
-        """Dehaze those pixels: by Eq. 2 alone, unless a model adds to it. Not yet limited to [0, 1]."""
+    def restore(self, hazy: Tensor, haze: Haze, window: Window, detail: float = 1) -> Outputs[Tensor]:
+        """Dehaze those pixels: by Eq. 2 alone, unless a model adds detail, times `detail`. Not yet limited to [0, 1]."""
         return self.invert(hazy, haze, window)
 
     def caveats(self, height: int, width: int) -> list[str]:

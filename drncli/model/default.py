@@ -62,8 +62,10 @@ class DefaultNet(Model):
     def invert(self, hazy: Tensor, haze: Haze, window: Window) -> Outputs[Tensor]:
         return inversion.invert(hazy, haze, window)
 
-    def fuse(self, hazy: Tensor, outputs: Outputs[Tensor]) -> Outputs[Tensor]:
-        return outputs if self.drn is None else inversion.fuse(outputs, self.drn(hazy), self.config.detail_opacity)
+    def fuse(self, hazy: Tensor, outputs: Outputs[Tensor], detail: float = 1) -> Outputs[Tensor]:
+        if self.drn is None:
+            return outputs
+        return inversion.fuse(outputs, self.drn(hazy), self.config.detail_opacity, detail)
 
-    def restore(self, hazy: Tensor, haze: Haze, window: Window) -> Outputs[Tensor]:
-        return self.fuse(hazy, self.invert(hazy, haze, window))
+    def restore(self, hazy: Tensor, haze: Haze, window: Window, detail: float = 1) -> Outputs[Tensor]:
+        return self.fuse(hazy, self.invert(hazy, haze, window), detail)

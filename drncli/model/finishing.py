@@ -13,7 +13,7 @@ _PROBE = 64  # the side, roughly, of the pixels that are measured
 _VEIL = 0.1  # the even white veil that a strength of 2 takes from a photo in which the model finds no haze
 # Shares of the hazy pixels that may reach black: by the black point, and by more strength than the model asks for.
 _BLACK_SHARE, _FORCED_BLACK_SHARES = 0.03, (0.04, 0.15)
-_DARK = 0.04
+_DARK = 0.07
 _MOST_BLACK_POINT, _TOE = 0.3, 0.2
 _BALANCE = 0.7  # of the way to neutral
 _MOST_GAIN, _HIGHLIGHTS, _MEAN = 1.9, 0.9, 0.5  # The gain stops at the first of these that it meets.
@@ -57,7 +57,7 @@ def plan(
 
     coarse = invert(hazy, haze).coarse
     room = weighted_quantile(grey(coarse) / grey(hazy - coarse).clip(min=0.01), veiled, _BLACK_SHARE, 1)
-    veil, one = _VEIL * (strength - strength.clip(0, 1)) * (1 - found), found * 0 + 1
+    veil, one = _VEIL * (extra + 3 * strength.clip(max=0)) * (1 - found), found * 0 + 1
     shadows = Tone(veil, amount * room.clip(max=_MOST_BLACK_POINT), amount * _TOE, one, one * 0)
     result = finish(coarse, hazy, shadows).clip(0, 1)
     colour = weighted_mean(airlight, veiled) + 0.01

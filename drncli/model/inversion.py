@@ -22,11 +22,11 @@ def invert(hazy: Array, haze: Haze[Array], window: Window[Array]) -> Outputs[Arr
     return Outputs(coarse, coarse, t, airlight, hazy[:, :, :1, :1] * 0)
 
 
-def fuse(outputs: Outputs[Array], residual: Array, full_opacity: float) -> Outputs[Array]:
+def fuse(outputs: Outputs[Array], residual: Array, full_opacity: float, scale: float = 1) -> Outputs[Array]:
     """Add the DRN's correction of the hazy image, amplified as Eq. 2 amplified that image.
 
     It counts fully from `full_opacity` on, and fades to nothing in clear air.
     """
     t = outputs.transmission.clip(min=MIN_TRANSMISSION)
-    detail = residual * (((1 - t) / full_opacity).clip(0, 1) / t)
+    detail = residual * (((1 - t) / full_opacity).clip(0, 1) * scale / t)
     return outputs._replace(final=outputs.coarse + detail, detail=detail)

@@ -78,15 +78,15 @@ class PaperNet(Model):
                 hazy, scale_optical_depth(upsample(haze.coefficients, window), haze.strength), haze.airlight
             )
 
-    def restore(self, hazy: Tensor, haze: Haze, window: Window) -> Outputs[Tensor]:
+    def restore(self, hazy: Tensor, haze: Haze, window: Window, detail: float = 1) -> Outputs[Tensor]:
         _, coarse, t, airlight, _ = self.invert(hazy, haze, window)
         inside = (..., slice(hazy.shape[-2]), slice(hazy.shape[-1]))
         enhanced = coarse + self.enhance(_padded(torch.cat([coarse, hazy], 1)))[inside]
-        detail = torch.zeros_like(hazy) if self.drn is None else self.drn(_padded(hazy, 1)).float()
+        added = torch.zeros_like(hazy) if self.drn is None else self.drn(_padded(hazy, 1)).float() * detail
         with torch.autocast(hazy.device.type, enabled=False):
-            fused = self.fusion(enhanced if self.drn is None else torch.cat([enhanced, detail], 1))
-        final = torch.lerp(coarse, fused, haze.strength.clamp(max=1))
-        return Outputs(final, coarse, t, airlight, detail)
+            fused = self.fusion(enhanced if self.drn is None else torch.cat([enhanced, added], 1))
+        final = torch.lerp(coarse, fused, haze.strength.clamp(0, 1))
+        return Outputs(final, coarse, t, airlight, added)
 
 
 def _padded(image: Tensor, multiple: int = 32) -> Tensor:

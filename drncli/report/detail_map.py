@@ -23,7 +23,7 @@ def write_map(dehazer: Dehazer, estimate: Estimate, target: Path) -> None:
 
 def write_sheet(dehazer: Dehazer, estimate: Estimate, target: Path) -> None:
     """The whole photo's estimate, applied to a copy of the size of a panel."""
-    small = replace(estimate, pixels=np.atleast_3d(fitted(estimate.pixels, _PANEL_SIDE)), valid=None)
+    small = replace(estimate, pixels=np.atleast_3d(fitted(estimate.pixels, _PANEL_SIDE)), mask=None)
     named = dehazer.named_outputs(small)
     final, coarse, t, airlight = (as_picture(named[name]) for name in Outputs._fields[:4])
     hazy = as_picture(small.space.decode(small.pixels)[0].transpose(1, 2, 0))

@@ -31,7 +31,7 @@ class Runtime(ABC):
 
     @abstractmethod
     def restore(
-        self, hazy: np.ndarray, haze: Haze[np.ndarray], window: Window[np.ndarray], core: Core
+        self, hazy: np.ndarray, haze: Haze[np.ndarray], window: Window[np.ndarray], core: Core, detail: float = 1
     ) -> Outputs[np.ndarray]:
         """The outputs for the part `core` of the tile `hazy`. `window` is that of the whole tile."""
 

@@ -50,11 +50,13 @@ class OnnxRuntime(Runtime):
         return invert(image, haze, whole(image))
 
     def restore(
-        self, hazy: np.ndarray, haze: Haze[np.ndarray], window: Window[np.ndarray], core: Core
+        self, hazy: np.ndarray, haze: Haze[np.ndarray], window: Window[np.ndarray], core: Core, detail: float = 1
     ) -> Outputs[np.ndarray]:
+        outputs = invert(hazy[core], haze, Window(window.rows[:, core[1]], window.columns[:, core[2]]))
+        if not detail:
+            return outputs
         [residual] = self._drn.run(None, {"hazy": hazy})
-        inner = Window(window.rows[:, core[1]], window.columns[:, core[2]])
-        return fuse(invert(hazy[core], haze, inner), residual[core], TRACED.detail_opacity)
+        return fuse(outputs, residual[core], TRACED.detail_opacity, detail)
 
 
 def _session(part: str, weights: Weights, threads: int) -> onnxruntime.InferenceSession:

@@ -41,11 +41,11 @@ class TorchRuntime(Runtime):
             return Outputs(*map(_array, self._model.invert(hazy, Haze(*map(self._tensor, haze)), whole(hazy))))
 
     def restore(
-        self, hazy: np.ndarray, haze: Haze[np.ndarray], window: Window[np.ndarray], core: Core
+        self, hazy: np.ndarray, haze: Haze[np.ndarray], window: Window[np.ndarray], core: Core, detail: float = 1
     ) -> Outputs[np.ndarray]:
         tensor = self._tensor
         with self._running():
-            outputs = self._model.restore(tensor(hazy), Haze(*map(tensor, haze)), Window(*map(tensor, window)))
+            outputs = self._model.restore(tensor(hazy), Haze(*map(tensor, haze)), Window(*map(tensor, window)), detail)
             return Outputs(*(cropped(_array(output), core) for output in outputs))
 
     @contextmanager
