@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack, overload
@@ -20,7 +20,7 @@ from drncli.images.reading import from_pillow, read_photo
 from drncli.images.writing import Encoding, write_photo
 from drncli.inference import arrays
 from drncli.inference.cores import cores
-from drncli.inference.engine import Engine, Estimate
+from drncli.inference.engine import Box, Engine, Estimate
 from drncli.inference.runtimes import open_runtime
 from drncli.inference.settings import Colour, Options, Settings
 from drncli.inference.temporal import TemporalSmoother
@@ -103,9 +103,16 @@ class Dehazer:
         """The first step: estimate the haze and the tone, on a thumbnail."""
         return self._engine.estimate(photo, settings)
 
-    def restore(self, estimate: Estimate) -> np.ndarray:
-        """The second step: the result, stored as the input was. Where nothing changes, it is the input itself."""
-        return self._engine.restore(estimate)
+    def estimates(self, photo: Photo, settings: Settings, choices: Iterable[tuple[float, str]]) -> Iterator[Estimate]:
+        """`estimate` for each strength and tone, in place of those in `settings`. The network runs once."""
+        return self._engine.estimates(photo, settings, choices)
+
+    def restore(self, estimate: Estimate, region: Box | None = None) -> np.ndarray:
+        """The second step: the result, stored as the input was. Where nothing changes, it is the input itself.
+
+        With `region`, a slice of rows and one of columns, only that part is restored and returned.
+        """
+        return self._engine.restore(estimate, region)
 
     def named_outputs(
         self, estimate: Estimate, names: Iterable[str] = Outputs._fields, dtype: type = np.float32

@@ -1,10 +1,10 @@
 """Two passes over an image of any size, in bounded memory: one to estimate its haze, one to restore it in tiles."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 
@@ -52,6 +52,10 @@ class Engine:
         self._pool = ThreadPoolExecutor(workers, "drn-tile") if workers > 1 else None
 
     def estimate(self, photo: Photo, settings: Settings) -> Estimate:
+        return next(self.estimates(photo, settings, [(settings.strength, settings.tone)]))
+
+    def estimates(self, photo: Photo, settings: Settings, choices: Iterable[tuple[float, str]]) -> Iterator[Estimate]:
+        """One for each strength and tone, in place of those in `settings`. The network runs once."""
         pixels, mask = photo.pixels, _mask_of(photo, settings.mask)
         space = colour_space(pixels.dtype, pixels.shape[2], photo.metadata.profile)
         size = self.runtime.thumbnail_size(*pixels.shape[:2])
@@ -63,19 +67,18 @@ class Engine:
         if settings.airlight is not None:
             airlight = np.array(settings.airlight, np.float32).reshape(1, 3, 1, 1)
             haze = Haze(haze.coefficients[:, :4], airlight, haze.strength)  # It is not matched to the pixels.
-        strength, toned = (
-            np.full((1, 1, 1, 1), value, np.float32)
-            for value in (settings.strength, settings.tone == "auto" and self.runtime.has_tone)
-        )
-        trusted, white = settings.airlight is None, photo.metadata.white
-        haze, tone = plan(thumbnail, haze, self.runtime.invert, strength, toned, trusted, white)
-        grey = bool(greyness(thumbnail).item())
-        return Estimate(pixels, space, mask, thumbnail, haze, tone, grey, settings.detail, found)
+        trusted, white, grey = settings.airlight is None, photo.metadata.white, bool(greyness(thumbnail).item())
+        for amount, mode in choices:
+            strength, toned = (
+                np.full((1, 1, 1, 1), value, np.float32) for value in (amount, mode == "auto" and self.runtime.has_tone)
+            )
+            scaled, tone = plan(thumbnail, haze, self.runtime.invert, strength, toned, trusted, white)
+            yield Estimate(pixels, space, mask, thumbnail, scaled, tone, grey, settings.detail, found)
 
-    def restore(self, estimate: Estimate) -> np.ndarray:
+    def restore(self, estimate: Estimate, region: Box | None = None) -> np.ndarray:
         """The result, stored as the input was. Where nothing changes, it is the input itself."""
         if estimate.changes_nothing:
-            return estimate.pixels
+            return estimate.pixels if region is None else estimate.pixels[region]
         result = np.empty(estimate.pixels.shape, estimate.pixels.dtype)
 
         def store(box: Box, hazy: np.ndarray, outputs: Outputs[np.ndarray]) -> None:
@@ -84,8 +87,8 @@ class Engine:
                 blended = _blended(result[box], estimate.pixels[box], estimate.mask[box][..., None])
                 result[box] = blended if result.dtype.kind == "f" else blended.round()
 
-        self._each_tile(estimate, store)
-        return result
+        self._each_tile(estimate, store, region)
+        return result if region is None else result[region].copy()
 
     def outputs(
         self, estimate: Estimate, names: Iterable[str] = Outputs._fields, dtype: type = np.float32
@@ -105,7 +108,12 @@ class Engine:
         self._each_tile(estimate, store)
         return arrays
 
-    def _each_tile(self, estimate: Estimate, store: Callable[[Box, np.ndarray, Outputs[np.ndarray]], None]) -> None:
+    def _each_tile(
+        self,
+        estimate: Estimate,
+        store: Callable[[Box, np.ndarray, Outputs[np.ndarray]], None],
+        region: Box | None = None,
+    ) -> None:
         size, margin, toned = estimate.pixels.shape[:2], self.runtime.margin, estimate.toned
 
         def work(box: Box) -> None:
@@ -122,14 +130,18 @@ class Engine:
             final = finish(outputs.final, hazy, estimate.tone) if toned else outputs.final
             store(box, hazy, outputs._replace(final=greyed(final, hazy) if estimate.grey else final))
 
-        boxes = [(rows, columns) for rows in self._spans(size[0]) for columns in self._spans(size[1])]
+        down, across = region or (slice(None), slice(None))
+        boxes = list(product(self._spans(down, size[0]), self._spans(across, size[1])))
         list(self._pool.map(work, boxes) if self._pool and len(boxes) > 1 else map(work, boxes))
 
-    def _spans(self, length: int) -> list[slice]:
-        """Nearly equal parts of a side, each starting where the model's grid does."""
+    def _spans(self, part: slice, side: int) -> list[slice]:
+        """Nearly equal spans that cover `part` of a side, each starting where the model's grid does."""
         step = self.runtime.alignment
+        start, stop, _ = part.indices(side)
+        start -= start % step
+        length = stop - start
         size = math.ceil(length / max(1, round(length / self._tile)) / step) * step
-        return [slice(*ends) for ends in pairwise([*range(0, length, size), length])]
+        return [slice(*ends) for ends in pairwise([*range(start, stop, size), stop])]
 
 
 def _mask_of(photo: Photo, given: np.ndarray | None) -> np.ndarray | None:
