@@ -12,13 +12,13 @@ from torch import Tensor, nn
 
 from drncli.errors import MissingExtraError, UsageError
 from drncli.files.atomic import write_bytes
-from drncli.model.default import DefaultNet
+from drncli.model.base import Model
 from drncli.weights.reading import read_weights
 from drncli.weights.store import as_model
 
 
 class _Pipeline(nn.Module):
-    def __init__(self, network: DefaultNet) -> None:
+    def __init__(self, network: Model) -> None:
         super().__init__()
         self.network = network
 
@@ -31,7 +31,7 @@ def export_onnx(name: str, target: Path) -> None:
     if find_spec("onnxscript") is None:
         raise MissingExtraError("export", "export")
     weights = read_weights(name)
-    if not isinstance(network := as_model(weights), DefaultNet):
+    if not (network := as_model(weights)).exportable:
         raise UsageError(f"{name}: only models of the default kind, shipped or trained, can be exported")
     graph = traced(
         _Pipeline(network),

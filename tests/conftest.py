@@ -65,7 +65,7 @@ def real_data():
 def vgg():
     """Skips where the ImageNet VGG16 is neither cached nor reachable."""
     from drncli.errors import DrnError
-    from drncli.training.losses import PerceptualLoss
+    from drncli.training.perceptual import PerceptualLoss
 
     try:
         return PerceptualLoss(None)

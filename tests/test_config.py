@@ -85,3 +85,10 @@ def test_a_section_with_no_keys_changes_nothing(tmp_path):
     path.write_text("trian:\n")
     with pytest.raises(DrnError, match="trian: unknown key"):
         load_config(path)
+
+
+def test_starting_weights_give_the_model_keys_that_no_file_does():
+    start = load_config("no-drn", ["growth=4"]).model
+    model = load_config("paper", start=start).model
+    assert (model.growth, model.drn) == (4, True)
+    assert load_config("default", start=start) == load_config("default")

@@ -18,7 +18,8 @@ from drncli.config.loading import load_config
 from drncli.weights.reading import SHIPPED
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# own-network.md changes the package, so test_own_network.py runs it on a copy.
+PAGES = [ROOT / "README.md", *sorted(page for page in (ROOT / "docs").glob("*.md") if page.stem != "own-network")]
 VARIABLES = {"$NODES": "1", "$RANK": "0", "$HOST": "127.0.0.1"}
 
 

@@ -10,15 +10,14 @@ from drncli.datasets.frames import find_frames
 from drncli.datasets.samples import sample_of
 from drncli.images.arrays import to_planes
 from drncli.model.base import inverted
+from drncli.model.losses import chroma_loss, detail_loss, halo_loss, pixel_losses, prior_losses, reconstruction_loss
+from drncli.model.objective import Batch
 from drncli.model.results import Outputs
 from drncli.physics.scattering import scatter
 from drncli.synthesis.source import SyntheticSource
-from drncli.training.batches import Batch, Batches
-from drncli.training.losses import chroma_loss, detail_loss, halo_loss, pixel_losses, prior_losses, reconstruction_loss
-from drncli.training.objectives import make_objective
+from drncli.training.batches import Batches
 from drncli.training.optimizers import learning_rate
 from drncli.training.processes import Processes
-from drncli.weights.store import build
 
 
 def batch(labelled=True):
@@ -77,8 +76,8 @@ def test_perceptual_loss_is_l1_on_imagenet_vgg16(vgg):
 
 def test_the_papers_total_has_five_terms_and_reaches_every_parameter(vgg):
     config = load_config("paper")
-    network = build(config.model)
-    terms = make_objective(network, config)(Batch(batch()))
+    network = config.model.build()
+    terms = network.objective(config, vgg)(Batch(batch()))
     total = terms.pop("total")
     assert set(terms) == {"image", "transmission", "airlight", "perceptual", "reconstruction"}
     torch.testing.assert_close(total, sum(terms.values()) - 0.2 * terms["perceptual"])
@@ -124,11 +123,11 @@ def test_each_loss_of_the_default_model_has_a_key_and_every_parameter_a_gradient
     tiny = [setting for setting in TINY_DEFAULT if "pretrained" not in setting]
     config = load_config("default", [*tiny, "batch=8", "perceptual=1", "reconstruction=1", f"unlabelled={tmp_path}"])
     torch.manual_seed(0)
-    network = build(config.model)
+    network = config.model.build()
     trainable = {name: p for name, p in network.named_parameters() if p.requires_grad}
     for parameter in trainable.values():  # Layers that start at zero would stop the gradient at the first step.
         parameter.data += 0.02 * torch.randn_like(parameter)
-    objective, source = make_objective(network, config), SyntheticSource(find_frames(nyu), config.haze, 0, 10)
+    objective, source = network.objective(config, vgg), SyntheticSource(find_frames(nyu), config.haze, 0, 10)
     terms = objective(Batches([source], objective.shape, config, Processes(torch.device("cpu")))[0])
     total, weights = terms.pop("total"), config.loss.model_dump()
     assert set(terms) == set(weights)

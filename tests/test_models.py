@@ -12,14 +12,14 @@ from drncli.inference.settings import Settings
 from drncli.model.blocks import SmoothDilatedConv
 from drncli.model.sampling import resize, upsample, whole
 from drncli.weights.reading import read_weights
-from drncli.weights.store import as_model, build, load_network
+from drncli.weights.store import as_model, load_network
 
 
 @pytest.fixture(scope="module", params=["default", "dcp", "paper"])
 def model(request):
     torch.manual_seed(0)
     if request.param == "paper":
-        return build(PaperModel(widths=(8, 8, 8, 8), growth=4, detail_width=8)).eval()
+        return PaperModel(widths=(8, 8, 8, 8), growth=4, detail_width=8).build().eval()
     return as_model(read_weights(request.param))
 
 
@@ -75,7 +75,7 @@ def test_sdc_has_no_gridding(dilation):
 
 
 def test_paper_model_has_the_papers_size_and_parts():
-    network = build(PaperModel())
+    network = PaperModel().build()
     assert 11.5e6 < sum(parameter.numel() for parameter in network.parameters()) < 13e6
     assert [branch.dilated.dilation[0] for branch in network.drn.wide.branches] == [1, 3, 5]
     assert [branch.shared.shape[-1] for branch in network.drn.wide.branches[1:]] == [5, 9]

@@ -11,7 +11,6 @@ import torch
 from drncli.config.migration import migrated_model
 from drncli.config.schema import DefaultModel
 from drncli.training.request import Request
-from drncli.weights.store import build
 
 
 @pytest.fixture
@@ -38,7 +37,7 @@ def test_training_from_version_1_weights_keeps_their_model(version_1, preset):
 @torch.no_grad()
 def test_a_model_that_names_no_mobilenet_computes_what_it_did():
     """Such weights are too large to keep here, so they are drawn by name. The values are those of 0.2.0."""
-    network, rng = build(DefaultModel(**migrated_model({"widths": (8, 8, 8, 8)}, 1))).eval(), np.random.default_rng(0)
+    network, rng = DefaultModel(**migrated_model({"widths": (8, 8, 8, 8)}, 1)).build().eval(), np.random.default_rng(0)
     for _, tensor in sorted(network.state_dict().items()):
         deviation = tensor[0].numel() ** -0.5 if tensor.ndim > 1 else 0.1
         tensor.copy_(torch.from_numpy(rng.normal(0, deviation, tensor.shape)))

@@ -11,7 +11,7 @@ import torch
 from safetensors.torch import load_file
 from scenes import TINY_DEFAULT, TINY_PAPER, hazed, load, save, scene, sets, write_nyu
 
-from drncli.training import losses
+from drncli.model import losses
 
 ONE_THREAD = {**os.environ, "OMP_NUM_THREADS": "1"}
 

@@ -10,7 +10,7 @@ import yaml
 from pydantic import ValidationError
 
 from drncli.config.migration import migrated_config
-from drncli.config.schema import Config, DefaultModel, ModelConfig
+from drncli.config.schema import Config, ModelConfig
 from drncli.errors import DrnError, UsageError, cause
 
 PRESETS = Path(__file__).parent / "presets"
@@ -46,10 +46,19 @@ def preset_names() -> list[str]:
 
 
 def load_config(name: str | Path, overrides: Sequence[str] = (), start: ModelConfig | None = None) -> Config:
-    """Where training goes on from the model `start`, it replaces the `default` preset's."""
+    """Where training starts from weights, their model `start` gives the `model` keys that no file does."""
     path = _locate(str(name), Path())
-    kept = start.model_dump(mode="json") if isinstance(start, DefaultModel) else {}
-    return override(_checked(_extended(path, (), kept), str(path), DrnError), overrides)
+    tree = _extended(path, ())
+    if start is not None and start.kind == _kind(tree):
+        tree = _merged({"model": start.model_dump(mode="json")}, tree)
+    return override(_checked(tree, str(path), DrnError), overrides)
+
+
+def finetuning_config(start: ModelConfig, overrides: Sequence[str]) -> Config:
+    """For training from weights when no config is named."""
+    preset = start.finetune_preset or start.kind
+    config = load_config(preset) if preset in preset_names() else Config()
+    return override(config.model_copy(update={"model": start}), overrides)
 
 
 def load_resolved(path: Path) -> Config:
@@ -99,19 +108,22 @@ def _parsed(path: Path) -> dict[str, Any]:
     return {key: value for key, value in tree.items() if value is not None or key not in Config.model_fields}
 
 
-def _extended(path: Path, children: tuple[Path, ...], kept: dict[str, Any]) -> dict[str, Any]:
+def _extended(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
     if path.resolve() in children:
         raise DrnError(f"{path}: 'extends' leads back to this file")
     tree = _parsed(path)
-    is_paper = isinstance(tree.get("model"), dict) and tree["model"].get("kind") == "paper"
-    own_kind = "paper" if is_paper else "default"
-    if path == PRESETS / f"{own_kind}.yaml":
-        return tree if is_paper else _merged(tree, {"model": kept})
+    extends, kind = tree.pop("extends", None), _kind(tree)
+    if not extends and (kind not in preset_names() or path == PRESETS / f"{kind}.yaml"):
+        return tree
     try:
-        parent = _locate(str(tree.pop("extends", None) or own_kind), path.parent)
+        parent = _locate(str(extends or kind), path.parent)
     except UsageError as error:
         raise DrnError(f"{path}: extends {error}") from error
-    return _merged(_extended(parent, (*children, path.resolve()), kept), tree)
+    return _merged(_extended(parent, (*children, path.resolve())), tree)
+
+
+def _kind(tree: dict[str, Any]) -> str:
+    return str(tree["model"].get("kind", "default")) if isinstance(tree.get("model"), dict) else "default"
 
 
 def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

@@ -1,10 +1,14 @@
 """Every config key, with its range. The presets give the values that differ by model."""
 
-from typing import Annotated, Any, Literal
+from abc import abstractmethod
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from drncli.config.migration import VERSION
+
+if TYPE_CHECKING:
+    from drncli.model.network import Network
 
 Weight = Annotated[float, Field(ge=0, le=1000)]
 Width = Annotated[int, Field(ge=4, le=512)]
@@ -23,12 +27,24 @@ class Section(BaseModel):
         return values
 
 
-class Parts(Section):
+class ModelSection(Section):
+    """The keys of one kind of model. A config extends the preset named as its `kind`, if there is one."""
+
+    finetune_preset: ClassVar[str | None] = None  # for training that starts from weights, where another one suits
+
+    @abstractmethod
+    def build(self) -> "Network":
+        """The untrained network. Import it here, so that reading a config needs no torch."""
+
+
+class Parts(ModelSection):
     drn: bool = True
     sdc: bool = True
 
 
 class DefaultModel(Parts):
+    finetune_preset = "finetune"
+
     kind: Literal["default"] = "default"
     widths: tuple[Width, Width, Width, Width] = (32, 48, 96, 128)
     pretrained_features: bool = True
@@ -41,12 +57,22 @@ class DefaultModel(Parts):
     smoothing: Annotated[float, Field(ge=0, le=2)] = 0.6
     tone: bool = True
 
+    def build(self) -> "Network":
+        from drncli.model.default import DefaultNet
+
+        return DefaultNet(self)
+
 
 class PaperModel(Parts):
     kind: Literal["paper"] = "paper"
     growth: Width = 32
     widths: tuple[Width, Width, Width, Width] = (64, 128, 256, 512)
     detail_width: Width = 64
+
+    def build(self) -> "Network":
+        from drncli.model.paper import PaperNet
+
+        return PaperNet(self)
 
 
 ModelConfig = Annotated[DefaultModel | PaperModel, Field(discriminator="kind")]

@@ -90,6 +90,7 @@ class Backbone(nn.Module):
     def __init__(self, size: str) -> None:
         super().__init__()
         layout, self.gain = {"small": (_SMALL, 0.1), "large": (_LARGE, 0.045)}[size]
+        self.size = size
         self.widths = [rows[-1][-1] for rows in layout[1:]]
         self.stem = nn.Conv2d(3, 16, 3, 2, 1)
         self.stages = nn.ModuleList()
@@ -114,3 +115,7 @@ class Backbone(nn.Module):
         for block in self.modules():
             if isinstance(block, _InvertedResidual):
                 block.take(state)
+
+
+def backbones_in(network: nn.Module) -> list[Backbone]:
+    return [module for module in network.modules() if isinstance(module, Backbone)]

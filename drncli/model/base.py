@@ -21,6 +21,7 @@ class Model(nn.Module):
     alignment = 1  # and gives the same result for tiles that start on multiples of this.
     has_detail = False
     has_tone = False
+    exportable = False  # Whether `forward` can be traced for any height and width.
     heavy = False  # Whether one image or tile takes so much memory that it must be worked on alone.
 
     def thumbnail_size(self, height: int, width: int) -> tuple[int, int]:
@@ -35,7 +36,7 @@ class Model(nn.Module):
         raise NotImplementedError
 
     def restore(self, hazy: Tensor, haze: Haze, window: Window, detail: float = 1) -> Outputs[Tensor]:
-        """Dehaze those pixels: by Eq. 2 alone, unless a model adds detail, times `detail`. Not yet limited to [0, 1]."""
+        """Dehaze those pixels: by Eq. 2 alone, unless a model adds detail, times `detail`. Not clipped to [0, 1]."""
         return self.invert(hazy, haze, window)
 
     def caveats(self, height: int, width: int) -> list[str]:

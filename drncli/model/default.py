@@ -1,15 +1,16 @@
 """The default model: t and A from a thumbnail, Eq. 2 and a narrow DRN at full size."""
 
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
-from drncli.config.schema import DefaultModel
+from drncli.config.schema import Config, DefaultModel
 from drncli.model import inversion
-from drncli.model.base import Model
 from drncli.model.blocks import gaussian_blur
+from drncli.model.default_objective import DefaultObjective
 from drncli.model.drn import NarrowDrn, PooledDrn
 from drncli.model.estimator import THUMBNAIL, Estimator
 from drncli.model.letterbox import Letterbox
+from drncli.model.network import Network
 from drncli.model.results import Haze, Outputs, Window
 from drncli.model.sampling import affine_map
 from drncli.physics.arrays import ramp
@@ -19,29 +20,22 @@ from drncli.physics.scattering import transmission_from_logit
 _CLEAR, _HAZY = 0.03, 0.08
 
 
-class DefaultNet(Model):
+class DefaultNet(Network):
+    config: DefaultModel
     margin, alignment = 32, 8
+    exportable = True
+    optional_parts = ("drn", "estimator.local_colour")
 
     def __init__(self, config: DefaultModel) -> None:
-        super().__init__()
-        self.config = config
+        super().__init__(config)
         self.has_detail, self.has_tone = config.drn, config.tone
         self.estimator = Estimator(config)
         self.drn = (
             (PooledDrn if config.detail_pooling else NarrowDrn)(config.detail_width, config.sdc) if config.drn else None
         )
 
-    def start_from(self, other: Model) -> list[str] | None:
-        """Take the weights of `other`. Returns the names of the parts that it lacks, or None if it does not fit."""
-        if not isinstance(other, DefaultNet):
-            return None
-        ours, theirs = ({name: value.shape for name, value in n.state_dict().items()} for n in (self, other))
-        differing = {name for name, _ in ours.items() ^ theirs.items()}
-        parts = [part for part in ("drn", "estimator.local_colour") if any(n.startswith(part) for n in differing)]
-        if not all(name.startswith(tuple(parts)) for name in differing):
-            return None
-        self.load_state_dict({n: v for n, v in other.state_dict().items() if not n.startswith(tuple(parts))}, False)
-        return [part for part in parts if any(name.startswith(part) for name in ours)]
+    def objective(self, config: Config, perceptual: nn.Module | None) -> DefaultObjective:
+        return DefaultObjective(self, config, perceptual)
 
     def thumbnail_size(self, height: int, width: int) -> tuple[int, int]:
         return THUMBNAIL, THUMBNAIL

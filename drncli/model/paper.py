@@ -4,12 +4,13 @@ import torch
 from torch import Tensor, nn
 
 from drncli.config.schema import PaperModel
-from drncli.model.base import Model, at_most, inverted
+from drncli.errors import UsageError
+from drncli.model.base import at_most
 from drncli.model.blocks import ParallelDilations, channels_last, conv, pad_to_multiple
 from drncli.model.dehazing_network import PYRAMID_WIDTH, AirlightNet, Pyramid, TransmissionNet
+from drncli.model.network import Network
 from drncli.model.results import Haze, Outputs, Window
-from drncli.model.sampling import upsample
-from drncli.physics.scattering import scale_optical_depth, transmission_from_logit
+from drncli.physics.scattering import transmission_from_logit
 
 # Past this size t and A are estimated on a reduced copy, which bounds the memory.
 MOST_ESTIMATED_PIXELS = 2_100_000
@@ -32,14 +33,13 @@ class Drn(nn.Module):
         return self.head(torch.cat([features, hazy], 1))
 
 
-class PaperNet(Model):
+class PaperNet(Network):
     margin = 64
     alignment = 32
     heavy = True
 
     def __init__(self, config: PaperModel) -> None:
-        super().__init__()
-        self.config = config
+        super().__init__(config)
         self.has_detail = config.drn
         self.transmission = TransmissionNet(config.widths, config.growth)
         self.airlight = AirlightNet()
@@ -52,12 +52,9 @@ class PaperNet(Model):
             self.fusion.weight.mul_(0.01)[:, :, 1, 1] += torch.eye(3).repeat(1, 2 if config.drn else 1)
             self.fusion.get_parameter("bias").zero_()
 
-    def start_from(self, other: Model) -> list[str] | None:
-        """Take the weights of `other`. Returns no parts as lacking, or None if it does not fit."""
-        if getattr(other, "config", None) != self.config:
-            return None
-        self.load_state_dict(other.state_dict())
-        return []
+    def check_batch(self, images: int, crop: int) -> None:
+        if images == 1 and crop <= 32:
+            raise UsageError("train.batch and train.crop leave batch norm a single value: raise one of them")
 
     def thumbnail_size(self, height: int, width: int) -> tuple[int, int]:
         return at_most(MOST_ESTIMATED_PIXELS, height, width)
@@ -71,12 +68,6 @@ class PaperNet(Model):
         rows, columns = self.thumbnail_size(height, width)
         reduced = (rows, columns) != (height, width)
         return [f"t and A were estimated on a copy reduced to {columns}×{rows}"] if reduced else []
-
-    def invert(self, hazy: Tensor, haze: Haze, window: Window) -> Outputs[Tensor]:
-        with torch.autocast(hazy.device.type, enabled=False):
-            return inverted(
-                hazy, scale_optical_depth(upsample(haze.coefficients, window), haze.strength), haze.airlight
-            )
 
     def restore(self, hazy: Tensor, haze: Haze, window: Window, detail: float = 1) -> Outputs[Tensor]:
         _, coarse, t, airlight, _ = self.invert(hazy, haze, window)

@@ -3,33 +3,19 @@
 import signal
 from collections.abc import Generator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 import torch
-from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, default_collate
 
 from drncli.config.schema import Config
-from drncli.datasets.samples import Patch, Sample, Shape, Source, Unlabelled
+from drncli.datasets.samples import Sample, Shape, Source
 from drncli.errors import DrnError, UsageError
+from drncli.model.objective import Batch
 from drncli.synthesis.source import SyntheticSource
 from drncli.synthesis.unlabelled import UnlabelledSource
 from drncli.training.processes import Processes
-
-
-class Batch(NamedTuple):
-    labelled: Sample[Tensor]
-    unlabelled: Unlabelled[Tensor] | None = None
-
-    def to(self, device: torch.device) -> "Batch":
-        def moved(parts: Sequence[Tensor]) -> list[Tensor]:
-            return [part.to(device, non_blocking=True) for part in parts]
-
-        crop, thumbnail, scene, preview = self.labelled
-        labelled = Sample(Patch(*moved(crop)), moved([thumbnail])[0], Patch(*moved(scene)), preview)
-        return Batch(labelled, self.unlabelled and Unlabelled(*moved(self.unlabelled)))
 
 
 class Batches(Dataset[Batch | DrnError]):

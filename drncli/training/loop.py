@@ -12,8 +12,8 @@ from typing import Any
 import torch
 
 from drncli.config.schema import Config
+from drncli.model.objective import Objective
 from drncli.training.batches import Batches
-from drncli.training.objectives import Objective
 from drncli.training.plots import plot_run
 from drncli.training.processes import Processes
 from drncli.training.run_folder import RunFolder

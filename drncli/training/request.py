@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
-from drncli.config.loading import load_config, override
-from drncli.config.schema import Config, DefaultModel, PaperModel
+from drncli.config.loading import finetuning_config, load_config, override
+from drncli.config.schema import Config, ModelConfig
 from drncli.errors import UsageError
 from drncli.training.run_folder import Origin, RunFolder
 from drncli.training.sources import canonical_source, lacks_a_set
@@ -96,9 +96,8 @@ class Request:
     def _data(self) -> list[str]:
         return [canonical_source(name) for name in self.data]
 
-    def _config(self, start: DefaultModel | PaperModel | None, *first: str) -> Config:
+    def _config(self, start: ModelConfig | None, *first: str) -> Config:
         """`start` is the model that training begins with, unless it begins from nothing."""
         if start is not None and not self.config:
-            preset = load_config("finetune" if isinstance(start, DefaultModel) else "paper")
-            return override(preset.model_copy(update={"model": start}), self.overrides)
+            return finetuning_config(start, self.overrides)
         return load_config(self.config or "default", [*first, *self.overrides], start)

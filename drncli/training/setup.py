@@ -6,19 +6,20 @@ from typing import Any
 
 import torch
 
-from drncli.config.schema import Config, PaperModel
+from drncli.config.schema import Config
 from drncli.errors import DrnError, UsageError
 from drncli.inference.runtimes.devices import has_fast_bfloat16
-from drncli.model.default import DefaultNet
+from drncli.model.backbone import Backbone, backbones_in
+from drncli.model.network import Network
 from drncli.training.batches import Batches
 from drncli.training.loop import Trainer
-from drncli.training.objectives import make_objective
+from drncli.training.perceptual import PerceptualLoss
 from drncli.training.processes import Processes
 from drncli.training.run_folder import Origin, RunFolder
 from drncli.training.sources import open_sources
 from drncli.training.state import State
 from drncli.weights.pretrained import MOBILENETS, load_pretrained, pretrained_file
-from drncli.weights.store import Network, build, load_network
+from drncli.weights.store import load_network
 
 
 def make_trainer(
@@ -33,8 +34,6 @@ def make_trainer(
     settings, device = config.train, processes.device
     if settings.batch % processes.count:
         raise UsageError(f"train.batch ({settings.batch}) is the total, and must divide by {processes.count} processes")
-    if isinstance(config.model, PaperModel) and settings.batch == processes.count and settings.crop <= 32:
-        raise UsageError("train.batch and train.crop leave batch norm a single value: raise one of them")
     sources = open_sources(origin.data, Path(origin.data_root), config, origin.allow_sots_overlap, note)
     digests = [source.digest for source in sources]
     if origin.digests and origin.digests != digests:
@@ -47,14 +46,15 @@ def make_trainer(
 
     torch.manual_seed(settings.seed)
     resuming = folder.has_checkpoint
-    network = build(config.model) if resuming else _starting_network(config, origin.init, note)
+    network = config.model.build() if resuming else _starting_network(config, origin.init, note)
+    network.check_batch(settings.batch // processes.count, settings.crop)
     for layer in network.to(device).modules():
         # On SDC's bare kernel torch warns of strides. For MPS, see `model.blocks.channels_last`.
         if isinstance(layer, torch.nn.Conv2d) and device.type != "mps":
             layer.to(memory_format=torch.channels_last)
     mixed = has_fast_bfloat16(device) if settings.precision == "auto" else settings.precision == "bfloat16"
     dtype = torch.bfloat16 if mixed else torch.float32
-    objective = make_objective(network, config).to(device)
+    objective = network.objective(config, PerceptualLoss(settings.vgg) if config.loss.perceptual else None).to(device)
     batches = Batches(sources, objective.shape, config, processes)
     state = State(network, settings, dtype)
     if resuming:
@@ -73,7 +73,7 @@ def make_trainer(
 
 
 def _starting_network(config: Config, init: str | None, note: Callable[[str], None]) -> Network:
-    network = build(config.model)
+    network = config.model.build()
     if init:
         start = load_network(init)
         if (fresh := network.start_from(start)) is None:
@@ -81,13 +81,16 @@ def _starting_network(config: Config, init: str | None, note: Callable[[str], No
         if fresh:
             note(f"{init} has no such {' or '.join(fresh)}, so that starts untrained.")
         return network
-    if isinstance(network, DefaultNet) and (backbone := network.estimator.backbone) is not None:
-        size, local = network.config.mobilenet, config.train.backbone
-        shipped = None if local else load_network("default")
-        if isinstance(shipped, DefaultNet) and shipped.config.mobilenet == size:
-            # Being frozen, the shipped model's copy is still the ImageNet one, and needs no download.
-            backbone.load_state_dict(shipped.get_submodule("estimator.backbone").state_dict())
-        else:
-            name = MOBILENETS[size]
-            load_pretrained(name, pretrained_file(name, "backbone", local), backbone.take)
+    for backbone in backbones_in(network):
+        _load_imagenet(backbone, config.train.backbone)
     return network
+
+
+def _load_imagenet(backbone: Backbone, local: str | None) -> None:
+    # Being frozen, the shipped model's copy is still the ImageNet one, and needs no download.
+    for shipped in [] if local else backbones_in(load_network("default")):
+        if shipped.size == backbone.size:
+            backbone.load_state_dict(shipped.state_dict())
+            return
+    name = MOBILENETS[backbone.size]
+    load_pretrained(name, pretrained_file(name, "backbone", local), backbone.take)

@@ -7,8 +7,8 @@ import torch
 
 from drncli.config.schema import Training
 from drncli.errors import DrnError
+from drncli.model.network import Network
 from drncli.training.optimizers import learning_rate, make_optimizers
-from drncli.weights.store import Network
 
 
 class State:

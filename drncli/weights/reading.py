@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from safetensors import SafetensorError, safe_open
 
 from drncli.config.migration import VERSION, migrated_model
-from drncli.config.schema import DefaultModel, ModelConfig, PaperModel
+from drncli.config.schema import ModelConfig
 from drncli.errors import DrnError, cause
 
 SHIPPED = Path(__file__).with_name("default.safetensors")
@@ -25,7 +25,7 @@ class Weights:
     name: str
     path: Path | None = None
     sha256: str | None = None
-    config: DefaultModel | PaperModel | None = None
+    config: ModelConfig | None = None
     arrays: Mapping[str, np.ndarray] = field(default_factory=dict, repr=False)
 
     def misfit(self) -> DrnError:
@@ -65,7 +65,7 @@ def checksum(arrays: Mapping[str, np.ndarray]) -> int:
     return total
 
 
-def _described(path: Path, metadata: dict[str, str]) -> tuple[DefaultModel | PaperModel, int | None]:
+def _described(path: Path, metadata: dict[str, str]) -> tuple[ModelConfig, int | None]:
     if "drn" not in metadata:
         raise DrnError(f"{path}: not drn weights: its header describes no drn model")
     try:

@@ -7,20 +7,12 @@ import torch
 from safetensors.torch import save
 
 from drncli.config.migration import VERSION
-from drncli.config.schema import DefaultModel, PaperModel
 from drncli.errors import UsageError
 from drncli.files.atomic import write_bytes
 from drncli.model.base import Model
 from drncli.model.dcp import DarkChannelPrior
-from drncli.model.default import DefaultNet
-from drncli.model.paper import PaperNet
+from drncli.model.network import Network
 from drncli.weights.reading import Weights, checksum, read_weights
-
-Network = DefaultNet | PaperNet
-
-
-def build(config: DefaultModel | PaperModel) -> Network:
-    return DefaultNet(config) if isinstance(config, DefaultModel) else PaperNet(config)
 
 
 def save_weights(network: Network, path: Path, step: int, half: bool = False) -> None:
@@ -37,19 +29,20 @@ def save_weights(network: Network, path: Path, step: int, half: bool = False) ->
 
 def as_model(weights: Weights) -> Model:
     """In evaluation mode."""
+    return DarkChannelPrior().eval() if weights.config is None else _as_network(weights)
+
+
+def load_network(name: str | Path) -> Network:
+    return _as_network(read_weights(name))
+
+
+def _as_network(weights: Weights) -> Network:
     if weights.config is None:
-        return DarkChannelPrior().eval()
+        raise UsageError(f"{weights.name} is not a trained network")
     with torch.random.fork_rng(devices=[]):  # Loading must not disturb the caller's random numbers.
-        network = build(weights.config)
+        network = weights.config.build()
     try:
         network.load_state_dict({name: torch.from_numpy(array) for name, array in weights.arrays.items()})
     except RuntimeError as error:
         raise weights.misfit() from error
     return network.eval()
-
-
-def load_network(name: str | Path) -> Network:
-    model = as_model(read_weights(name))
-    if not isinstance(model, Network):
-        raise UsageError(f"{name} is not a trained network")
-    return model

@@ -3,6 +3,8 @@
 version: 2
 model:
   kind: paper
+  drn: true
+  sdc: true
 loss:
   image: 1
   transmission: 1

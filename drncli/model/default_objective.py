@@ -1,4 +1,6 @@
-"""How each model meets its losses: from a batch to the named terms and their weighted `total`."""
+"""How the default model is trained."""
+
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
@@ -6,50 +8,24 @@ from torch import Tensor, nn
 from drncli.config.schema import Config
 from drncli.datasets.samples import PREVIEW_SHARE, SCENE_STRIDE, Patch, Shape, Unlabelled
 from drncli.errors import UsageError
+from drncli.model import losses
 from drncli.model.base import inverted
-from drncli.model.default import DefaultNet
 from drncli.model.estimator import THUMBNAIL
+from drncli.model.objective import Batch, Objective
 from drncli.model.results import Haze, Outputs, Window
-from drncli.model.sampling import pixel_centres, resize, upsample, whole
-from drncli.training import losses
-from drncli.training.batches import Batch
-from drncli.weights.store import Network
+from drncli.model.sampling import pixel_centres, resize, upsample
 
-
-class Objective(nn.Module):
-    """The paper's: the whole network learns from crops, by the five losses."""
-
-    def __init__(self, network: Network, config: Config) -> None:
-        super().__init__()
-        self.network, self.weights = network, config.loss.model_dump()
-        self.shape = Shape(config.train.crop, None, whole_crop=True)
-        self.perceptual = losses.PerceptualLoss(config.train.vgg) if config.loss.perceptual else None
-
-    def forward(self, batch: Batch) -> dict[str, Tensor]:
-        terms = self.terms(batch)
-        return {**terms, "total": torch.stack([self.weights[name] * terms[name] for name in terms]).sum()}
-
-    def terms(self, batch: Batch) -> dict[str, Tensor]:
-        crop = batch.labelled.crop
-        outputs = self.network.restore(crop.hazy, self.network.estimate(crop.hazy), whole(crop.hazy))
-        return losses.pixel_losses(outputs, crop) | self._on_final(outputs, crop)
-
-    def _on_final(self, outputs: Outputs[Tensor], crop: Patch[Tensor]) -> dict[str, Tensor]:
-        terms = {}
-        if self.perceptual is not None:
-            terms["perceptual"] = self.perceptual(outputs.final, crop.clear)
-        if self.weights["reconstruction"]:
-            terms["reconstruction"] = losses.reconstruction_loss(outputs, crop.hazy)
-        return terms
+if TYPE_CHECKING:
+    from drncli.model.default import DefaultNet
 
 
 class DefaultObjective(Objective):
     """t and A learn from thumbnails. The DRN learns from crops, independently of them."""
 
-    network: DefaultNet
+    network: "DefaultNet"
 
-    def __init__(self, network: DefaultNet, config: Config) -> None:
-        super().__init__(network, config)
+    def __init__(self, network: "DefaultNet", config: Config, perceptual: nn.Module | None) -> None:
+        super().__init__(network, config, perceptual)
         part = config.train.part
         if part == "drn" and network.drn is None:
             raise UsageError("train.part is drn, but model.drn is false")
@@ -101,10 +77,6 @@ class DefaultObjective(Objective):
         window = window or Window(places, places)
         with torch.autocast(hazy.device.type, enabled=False):  # The losses are on A before it is matched to the pixels.
             return self.network.invert(hazy, haze, window)._replace(airlight=upsample(haze.airlight, window))
-
-
-def make_objective(network: Network, config: Config) -> Objective:
-    return DefaultObjective(network, config) if isinstance(network, DefaultNet) else Objective(network, config)
 
 
 def _true_or_fitted(crop: Patch[Tensor]) -> tuple[Tensor, Tensor]:

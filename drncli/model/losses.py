@@ -1,39 +1,17 @@
-"""The paper's five losses, and the default model's own."""
+"""The paper's losses, and the default model's own. The perceptual loss is in `training.perceptual`."""
 
 import math
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
 
 from drncli.datasets.samples import Patch
-from drncli.model.backbone import imagenet_scaled
 from drncli.model.results import Outputs
 from drncli.physics.arrays import ramp
 from drncli.physics.scattering import scatter
-from drncli.weights.pretrained import VGG16, load_pretrained, pretrained_file
 
 _FLAT_LOG_T = math.log(0.45)
-
-
-class PerceptualLoss(nn.Module):
-    """L1 between ImageNet VGG16 features, summed over relu1_2 and relu2_2."""
-
-    def __init__(self, local: str | None) -> None:
-        super().__init__()
-        from torchvision.models.vgg import cfgs, make_layers  # Seconds to import, and only needed here.
-
-        self.features = make_layers(cfgs["D"][:5]).requires_grad_(False)
-        path = pretrained_file(VGG16, "vgg", local)
-        load_pretrained(VGG16, path, lambda state: self.load_state_dict({k: state[k] for k in self.state_dict()}))
-
-    def forward(self, result: Tensor, truth: Tensor) -> Tensor:
-        result, truth = imagenet_scaled(result), imagenet_scaled(truth)
-        distances = []
-        for stage in (self.features[:4], self.features[4:]):
-            result, truth = stage(result), stage(truth)
-            distances.append(F.l1_loss(result.float(), truth.float()))
-        return distances[0] + distances[1]
 
 
 def pixel_losses(outputs: Outputs, truth: Patch[Tensor]) -> dict[str, Tensor]:

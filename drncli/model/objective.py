@@ -1,0 +1,58 @@
+"""How a network meets its losses: from a batch to the named terms and their weighted `total`."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from drncli.config.schema import Config
+from drncli.datasets.samples import Patch, Sample, Shape, Unlabelled
+from drncli.model import losses
+from drncli.model.base import Model
+from drncli.model.results import Outputs
+from drncli.model.sampling import whole
+
+
+class Batch(NamedTuple):
+    labelled: Sample[Tensor]
+    unlabelled: Unlabelled[Tensor] | None = None
+
+    def to(self, device: torch.device) -> "Batch":
+        def moved(parts: Sequence[Tensor]) -> list[Tensor]:
+            return [part.to(device, non_blocking=True) for part in parts]
+
+        crop, thumbnail, scene, preview = self.labelled
+        labelled = Sample(Patch(*moved(crop)), moved([thumbnail])[0], Patch(*moved(scene)), preview)
+        return Batch(labelled, self.unlabelled and Unlabelled(*moved(self.unlabelled)))
+
+
+class Objective(nn.Module):
+    """The paper's: the whole network learns from crops, by the five losses.
+
+    A subclass sets `shape` to the samples that it needs, and gives its own `terms`.
+    """
+
+    def __init__(self, network: Model, config: Config, perceptual: nn.Module | None) -> None:
+        super().__init__()
+        self.network, self.weights = network, config.loss.model_dump()
+        self.shape = Shape(config.train.crop, None, whole_crop=True)
+        self.perceptual = perceptual
+
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        terms = self.terms(batch)
+        return {**terms, "total": torch.stack([self.weights[name] * terms[name] for name in terms]).sum()}
+
+    def terms(self, batch: Batch) -> dict[str, Tensor]:
+        """The unweighted losses, each under its key in the config's `loss` section."""
+        crop = batch.labelled.crop
+        outputs = self.network.restore(crop.hazy, self.network.estimate(crop.hazy), whole(crop.hazy))
+        return losses.pixel_losses(outputs, crop) | self._on_final(outputs, crop)
+
+    def _on_final(self, outputs: Outputs[Tensor], crop: Patch[Tensor]) -> dict[str, Tensor]:
+        terms = {}
+        if self.perceptual is not None:
+            terms["perceptual"] = self.perceptual(outputs.final, crop.clear)
+        if self.weights["reconstruction"]:
+            terms["reconstruction"] = losses.reconstruction_loss(outputs, crop.hazy)
+        return terms
