@@ -8,6 +8,7 @@ from pathlib import Path
 from drncli.errors import DrnError, cause
 from drncli.files.atomic import atomic_path
 from drncli.images.conversion import converted
+from drncli.images.depth import at_depth
 from drncli.images.formats import Format
 from drncli.images.photo import Photo, Unusable
 
@@ -21,6 +22,11 @@ class Encoding:
     format: Format | None = None
     quality: int | None = None
     strip_metadata: bool = False
+    bits: int | None = None
+
+    def format_for(self, source: Format) -> Format:
+        deep = source is Format.RAW or (self.bits == 16 and source is not Format.PNG)
+        return self.format or (Format.TIFF if deep else source)
 
 
 def write_photo(photo: Photo, target: Path, encoding: Encoding | None = None) -> tuple[str, ...]:
@@ -36,7 +42,7 @@ def encode(photo: Photo, path: Path, encoding: Encoding) -> tuple[str, ...]:
 
     Where neither the photo nor the way to store it has changed, its file is copied.
     """
-    kind = encoding.format or (Format.TIFF if photo.format is Format.RAW else photo.format)
+    kind, photo = encoding.format_for(photo.format), at_depth(photo, encoding.bits)
     new_quality = encoding.quality if kind in _LOSSY and not (kind is photo.format and photo.storage.lossless) else None
     if photo.source and kind is photo.format and new_quality is None and not encoding.strip_metadata:
         shutil.copyfile(photo.source, path)
