@@ -38,7 +38,7 @@ class Estimate:
 
     @property
     def toned(self) -> bool:
-        return bool(self.tone.veil.any() or self.tone.toe.any())
+        return bool(self.tone.veil.any() or self.tone.toe.any() or (self.tone.gain != 1).any())
 
     @property
     def changes_nothing(self) -> bool:
@@ -101,7 +101,11 @@ class Engine:
 
         def store(box: Box, hazy: np.ndarray, outputs: Outputs[np.ndarray]) -> None:
             final = keep_range(outputs.final, hazy)
-            final = final if estimate.mask is None else _blended(final, hazy, estimate.mask[box])
+            if estimate.mask is not None:  # Each output is that share of the correction, and Eq. 2 still holds.
+                mask = estimate.mask[box]
+                final, coarse = _blended(final, hazy, mask), _blended(outputs.coarse, hazy, mask)
+                t = 1 / _blended(1 / outputs.transmission, np.ones_like(hazy[:, :1]), mask)
+                outputs = outputs._replace(coarse=coarse, transmission=t, detail=outputs.detail * (mask / 255))
             for name, array in arrays.items():
                 array[box] = (final.clip(0, 1) if name == "final" else getattr(outputs, name))[0].transpose(1, 2, 0)
 
