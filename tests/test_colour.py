@@ -7,7 +7,7 @@ from PIL import Image
 from PIL.ExifTags import IFD
 from scenes import gap, save
 
-from drncli.images import icc
+from drncli.images import colour, icc
 from drncli.images.formats import Format
 from drncli.images.photo import Metadata, Photo
 from drncli.images.reading import read_photo
@@ -69,3 +69,10 @@ def test_black_and_white_stored_as_rgb_stays_neutral(dehazer, hazy):
     result = dehazer(grey := hazy[..., :1].repeat(3, 2))
     assert np.ptp(result, axis=2).max() == 0
     assert result.std() > 1.2 * grey.std()
+
+
+def test_the_quick_way_for_display_p3_gives_what_the_exact_one_does(dehazer, hazy):
+    pixels = converted(hazy, SRGB, PROFILES["p3"], np.uint8)
+    assert isinstance(colour.colour_space(pixels.dtype, 3, PROFILES["p3"]), colour.NearSrgb)
+    quick, exact = (dehazed(dehazer, each, PROFILES["p3"]) for each in (pixels, pixels * np.uint16(257)))
+    assert psnr(quick, (exact / 257).round().astype(np.uint8)) > 42

@@ -53,7 +53,9 @@ def write(network: Steps, part: str, step: Callable, name: str, size: tuple | No
 def main() -> None:
     network = Steps(TRACED).eval()
     write(network, "estimator", Steps.estimate, "thumbnail", (THUMBNAIL, THUMBNAIL), Haze._fields)
-    write(network, "drn", lambda network, hazy: [network.drn(hazy)], "hazy", None, ["residual"])
+    write(
+        network, "drn", lambda network, hazy: [network.drn.blocks(hazy).permute(0, 2, 3, 1)], "hazy", None, ["blocks"]
+    )
 
 
 if __name__ == "__main__":

@@ -22,11 +22,15 @@ class Srgb:
     def __init__(self, dtype: np.dtype) -> None:
         self.dtype = dtype
         self.white = 1.0 if dtype.kind == "f" else float(np.iinfo(dtype).max)
+        self.in_gamut = True  # whether all its colours are in sRGB
         self.in_plain_bytes = dtype == np.uint8  # native values are stored ones / 255
 
     def native(self, stored: np.ndarray) -> np.ndarray:
         """H×W×C stored values as 1×3×H×W."""
-        return _image(np.multiply(np.stack(cv2.split(stored)), np.float32(1 / self.white), dtype=np.float32))
+        planes = np.empty((stored.shape[2], *stored.shape[:2]), np.float32)
+        for plane, channel in zip(planes, cv2.split(stored), strict=True):
+            cv2.addWeighted(channel, 1 / self.white, channel, 0, 0, plane, cv2.CV_32F)
+        return _image(planes)
 
     def to_srgb(self, native: np.ndarray) -> np.ndarray:
         return native
@@ -37,8 +41,7 @@ class Srgb:
     def encode(self, result: np.ndarray, hazy: np.ndarray, stored: np.ndarray) -> np.ndarray:
         """The stored form of `result`, which the model made of `hazy`, which `decode` made of `stored`."""
         if self.in_plain_bytes and stored.shape[2] == 3:  # Rounding first gives the same, on a quarter of the data.
-            rounded = cv2.merge([cv2.addWeighted(p, 255, p, 0, 0, dtype=cv2.CV_8U) for p in result[0]])
-            return cv2.min(cv2.max(rounded, cv2.LUT(stored, _FLOOR)), cv2.LUT(stored, _CEILING))
+            return _in_range(cv2.merge([cv2.addWeighted(p, 255, p, 0, 0, dtype=cv2.CV_8U) for p in result[0]]), stored)
         limited = keep_range(result, hazy)
         return self._stored(limited.mean(1) if stored.shape[2] == 1 else limited[0])
 
@@ -63,6 +66,7 @@ class Matrix(Srgb):
         steps = np.linspace(0, 1, 0 if self._has_srgb_curve else _INVERSE_STEPS + 1)
         self._from_native = [(np.interp(steps, table, codes) * self.white + 0.5).astype(dtype) for table in native]
         self._matrix = None if profile.to_srgb is None else profile.to_srgb.astype(np.float32)
+        self.in_gamut = self._matrix is None
 
     def native(self, stored: np.ndarray) -> np.ndarray:
         return super().native(stored) if self._has_srgb_curve else _image(_looked_up(stored, self._to_native))
@@ -90,12 +94,30 @@ class Matrix(Srgb):
         return _interleaved([table.take(plane, mode="clip") for table, plane in tables])
 
 
+class NearSrgb(Matrix):
+    """8-bit photos with sRGB's curve and primaries near sRGB's, such as Display P3, which phones write.
+
+    Pixels go through the matrix without being made linear. That is exact for greys, near enough for the
+    model elsewhere, and undone exactly on the way back. The thumbnail is still converted exactly.
+    """
+
+    def decode(self, stored: np.ndarray) -> np.ndarray:
+        assert self._matrix is not None
+        return np.stack(cv2.split(cv2.transform(stored.astype(np.float32), self._matrix / 255)))[None]
+
+    def encode(self, result: np.ndarray, hazy: np.ndarray, stored: np.ndarray) -> np.ndarray:
+        assert self._matrix is not None
+        native = cv2.transform(cv2.merge(list(result[0])), np.linalg.inv(self._matrix))
+        return _in_range(cv2.addWeighted(native, 255, native, 0, 0, dtype=cv2.CV_8U), stored)
+
+
 class Tabled(Srgb):
     """CMYK, and RGB whose profile is a look-up table. Their native values are sRGB already."""
 
     def __init__(self, dtype: np.dtype, profile: bytes | None) -> None:
         super().__init__(dtype)
         self._profile, self.in_plain_bytes = profile, False
+        self.in_gamut = False
 
     def native(self, stored: np.ndarray) -> np.ndarray:
         from drncli.images.lcms import to_srgb
@@ -114,7 +136,18 @@ def colour_space(dtype: np.dtype, channels: int, profile: bytes | None) -> Srgb:
     if profile is None or icc.channels_of(profile) != channels:  # Viewers too ignore a profile that does not fit.
         return Tabled(dtype, None) if channels == 4 else Srgb(dtype)
     parsed = icc.parse(profile)
-    return Tabled(dtype, profile) if parsed is None else Matrix(dtype, parsed)
+    if parsed is None:
+        return Tabled(dtype, profile)
+    space = Matrix(dtype, parsed)
+    near = parsed.to_srgb is not None and np.abs(parsed.to_srgb - np.eye(3)).max() < 0.3
+    return NearSrgb(dtype, parsed) if near and space.in_plain_bytes else space
+
+
+def _in_range(result: np.ndarray, stored: np.ndarray) -> np.ndarray:
+    """`keep_range` on bytes. Most tiles come near only one limit, or neither."""
+    if result.min() < _FLOOR[-1]:
+        result = cv2.max(result, cv2.LUT(stored, _FLOOR))
+    return cv2.min(result, cv2.LUT(stored, _CEILING)) if result.max() > _CEILING[0] else result
 
 
 def _image(planes: np.ndarray) -> np.ndarray:

@@ -12,14 +12,15 @@ from drncli.images.arrays import resized
 from drncli.images.colour import Srgb, colour_space
 from drncli.images.limits import keep_range
 from drncli.images.photo import Photo
-from drncli.inference.runtimes.base import Runtime
+from drncli.inference.runtimes.base import Box, Runtime
 from drncli.inference.settings import Settings
 from drncli.inference.thumbnail import downsample
 from drncli.model.finishing import Tone, finish, greyed, greyness, plan
 from drncli.model.results import Haze, Outputs, Window
 from drncli.model.sampling import pixel_centres
 
-Box = tuple[slice, slice]
+_STRIP_PIXELS = 60_000
+Store = Callable[[Box, np.ndarray, Outputs[np.ndarray]], None]  # takes a strip's place, its input and its outputs
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ class Engine:
                 blended = _blended(result[box], estimate.pixels[box], estimate.mask[box][..., None])
                 result[box] = blended if result.dtype.kind == "f" else blended.round()
 
-        self._each_tile(estimate, store, region)
+        self._each_strip(estimate, estimate.space.decode, store, region)
         return result if region is None else result[region].copy()
 
     def outputs(
@@ -109,30 +110,31 @@ class Engine:
             for name, array in arrays.items():
                 array[box] = (final.clip(0, 1) if name == "final" else getattr(outputs, name))[0].transpose(1, 2, 0)
 
-        self._each_tile(estimate, store)
+        self._each_strip(estimate, lambda stored: estimate.space.to_srgb(estimate.space.native(stored)), store)
         return arrays
 
-    def _each_tile(
-        self,
-        estimate: Estimate,
-        store: Callable[[Box, np.ndarray, Outputs[np.ndarray]], None],
-        region: Box | None = None,
+    def _each_strip(
+        self, estimate: Estimate, decode: Callable[[np.ndarray], np.ndarray], store: Store, region: Box | None = None
     ) -> None:
+        """The networks run on tiles, with a margin. The rest runs on strips of those, which stay in the cache."""
         size, margin, toned = estimate.pixels.shape[:2], self.runtime.margin, estimate.toned
 
         def work(box: Box) -> None:
-            wider = [
-                slice(max(0, s.start - margin), min(side, s.stop + margin)) for s, side in zip(box, size, strict=True)
-            ]
-            rows, columns = (slice(s.start - w.start, s.stop - w.start) for s, w in zip(box, wider, strict=True))
-            tile = estimate.space.decode(estimate.pixels[tuple(wider)])
-            window = Window(*(pixel_centres(w.start, w.stop, side, tile) for w, side in zip(wider, size, strict=True)))
-            outputs, hazy = (
-                self.runtime.restore(tile, estimate.haze, window, (..., rows, columns), estimate.detail),
-                tile[..., rows, columns],
-            )
-            final = finish(outputs.final, hazy, estimate.tone) if toned else outputs.final
-            store(box, hazy, outputs._replace(final=greyed(final, hazy) if estimate.grey else final))
+            rows, columns = box
+            top, left = max(0, rows.start - margin), max(0, columns.start - margin)
+            tile = decode(estimate.pixels[top : rows.stop + margin, left : columns.stop + margin])
+            places = zip((top, left), tile.shape[2:], size, strict=True)
+            window = Window(*(pixel_centres(start, start + length, side, tile) for start, length, side in places))
+            outputs_of = self.runtime.restore(tile, estimate.haze, window, estimate.detail)
+            step = max(1, _STRIP_PIXELS // (columns.stop - columns.start))
+            for first in range(rows.start, rows.stop, step):
+                stop = min(first + step, rows.stop)
+                part = slice(first - top, stop - top), slice(columns.start - left, columns.stop - left)
+                hazy = np.ascontiguousarray(tile[..., *part])
+                outputs = outputs_of(part, hazy)
+                final = finish(outputs.final, hazy, estimate.tone, estimate.space.in_gamut) if toned else outputs.final
+                final = greyed(final, hazy) if estimate.grey else final
+                store((slice(first, stop), columns), hazy, outputs._replace(final=final))
 
         down, across = region or (slice(None), slice(None))
         boxes = list(product(self._spans(down, size[0]), self._spans(across, size[1])))

@@ -28,13 +28,16 @@ class _BlockDrn(nn.Module):
     def padded(self, hazy: Tensor) -> Tensor:
         return pad_to_multiple(hazy, _BLOCK, border=_BLOCK - 1)
 
-    def forward(self, hazy: Tensor) -> Tensor:
+    def blocks(self, hazy: Tensor) -> Tensor:
+        """The correction with each block's 3×4×4 values as channels."""
         with torch.autocast(hazy.device.type, enabled=False):
             kernels = (self.local.weight - self.local.weight.mean((2, 3), keepdim=True)) * 128
             local = F.conv2d(self.padded(hazy), kernels, stride=_BLOCK)
         local = channels_last(local).clamp(-4, 4)
-        blocks = F.conv2d(local * self.shares(local.abs()), self.draw.weight / 64)
-        return F.pixel_shuffle(blocks.contiguous(), _BLOCK).float()[..., : hazy.shape[-2], : hazy.shape[-1]]
+        return F.conv2d(local * self.shares(local.abs()), self.draw.weight / 64)
+
+    def forward(self, hazy: Tensor) -> Tensor:
+        return F.pixel_shuffle(self.blocks(hazy).contiguous(), _BLOCK).float()[..., : hazy.shape[-2], : hazy.shape[-1]]
 
 
 class PooledDrn(_BlockDrn):

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Generic, NamedTuple
 
 from drncli.model.results import Haze, Outputs, Values
-from drncli.physics.arrays import Array, grey, library, ramp, weighted_mean, weighted_quantile
+from drncli.physics.arrays import Array, at_least, grey, library, ramp, weighted_mean, weighted_quantile
 
 _PROBE = 64  # the side, roughly, of the pixels that are measured
 _VEIL = 0.1  # the even white veil that a strength of 2 takes from a photo in which the model finds no haze
@@ -102,14 +102,23 @@ def _white_balance(hazy: Array, result: Array, airlight: Array, lit: Array, amou
     return library(hazy).exp((-tint * shared * _BALANCE * (1 - 0.85 * sunset)).clip(-0.2, 0.2) * amount)
 
 
-def finish(result: Array, hazy: Array, tone: Tone[Array]) -> Array:
+def finish(result: Array, hazy: Array, tone: Tone[Array], in_gamut: bool = True) -> Array:
+    """Apply `tone`. Unless `hazy` is `in_gamut`, it has colours outside sRGB, below 0, and those pass by."""
+    if not in_gamut:
+        below = hazy.clip(-1e30, 0.0)
+        return finish(result - below, hazy - below, tone) + below
     before = grey(hazy)
-    removed = (before - grey(result)).clip(min=0)
-    below = hazy.clip(max=0)  # Colours outside sRGB pass by.
-    # A smooth max(x, 0): where too much was removed, shadows keep their texture.
-    half, width = (result - below - (removed * tone.black + tone.veil)) * 0.5, removed.clip(max=before) * tone.toe
-    toed = half + library(half).sqrt(half * half + width * width)
-    return toed * tone.gain / (1 + toed * tone.bend) + below
+    removed = at_least(before - grey(result), 0.0)
+    width = library(hazy).minimum(removed, before) * (2 * tone.toe)
+    # Twice a smooth max(x, 0): where too much was removed, shadows keep their texture. It is all done in place.
+    value = result - (removed * tone.black + tone.veil)
+    root = value * value
+    root += width * width
+    value += library(hazy).sqrt(root)
+    divisor = value * (tone.bend / tone.gain)
+    divisor += 2 / tone.gain
+    value /= divisor
+    return value
 
 
 def greyness(thumbnail: Array) -> Array:

@@ -27,6 +27,6 @@ def fuse(outputs: Outputs[Array], residual: Array, full_opacity: float, scale: f
 
     It counts fully from `full_opacity` on, and fades to nothing in clear air.
     """
-    t = outputs.transmission.clip(min=MIN_TRANSMISSION)
-    detail = residual * (((1 - t) / full_opacity).clip(0, 1) * scale / t)
+    t = outputs.transmission.clip(MIN_TRANSMISSION, 1.0)
+    detail = residual * ((1 - t).clip(0.0, full_opacity) * (scale / full_opacity) / t)
     return outputs._replace(final=outputs.coarse + detail, detail=detail)

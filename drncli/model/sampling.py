@@ -18,16 +18,16 @@ def upsample(grid: Array, window: Window[Array]) -> Array:
     """Sample `grid` (N×C×h×w, covering the image) bilinearly at `window`: N×C×H×W."""
     down, rows = _bilinear_weights(window.rows, grid.shape[-2])
     across, columns = _bilinear_weights(window.columns, grid.shape[-1])
-    return down[:, None] @ (grid[..., rows, columns] @ across[:, None].swapaxes(-1, -2))
+    return down[:, None].swapaxes(-1, -2) @ (grid[..., rows, columns] @ across[:, None])
 
 
 def _bilinear_weights(positions: Array, cells: int) -> tuple[Array, slice]:
-    places = (positions * cells - 0.5).clip(min=0).clip(max=cells - 1)
+    places = (positions * cells - 0.5).clip(0, cells - 1)
     first, stop = 0, cells
     compiler = getattr(library(positions), "compiler", None)
     if not (compiler and compiler.is_compiling()):  # A tile touches few cells; a traced graph cannot know which.
         first, stop = int(places.min()), min(cells, int(places.max()) + 2)
-    return (1 - abs(places[..., None] - arange(first, stop, places))).clip(min=0), slice(first, stop)
+    return (1 - abs(places[:, None] - arange(first, stop, places)[:, None])).clip(0.0, 1.0), slice(first, stop)
 
 
 def resize(image: Array, height: int, width: int) -> Array:

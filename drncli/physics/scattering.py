@@ -3,7 +3,7 @@
 Images and airlight are N×3×H×W, t is N×1×H×W; all broadcast.
 """
 
-from drncli.physics.arrays import Array, library
+from drncli.physics.arrays import Array, at_least, is_everywhere, library
 
 MIN_TRANSMISSION = 0.05
 
@@ -20,7 +20,7 @@ def transmission_from_logit(logit: Array) -> Array:
 
 def scale_optical_depth(t: Array, factor: Array) -> Array:
     """t ** factor, by a quicker way."""
-    return library(t).exp(library(t).log(t) * factor)
+    return t if is_everywhere(factor, 1) else library(t).exp(library(t).log(t) * factor)
 
 
 def scatter(scene: Array, t: Array, airlight: Array) -> Array:
@@ -30,7 +30,7 @@ def scatter(scene: Array, t: Array, airlight: Array) -> Array:
 
 def unscatter(hazy: Array, t: Array, airlight: Array) -> Array:
     """Eq. 2: J = (I − A·(1 − t)) / t, as I + (I − A)·(1/t − 1) so that t = 1 returns I exactly."""
-    return hazy + (hazy - airlight) * (1 / t.clip(min=MIN_TRANSMISSION) - 1)
+    return hazy + (hazy - airlight) * (1 / at_least(t, MIN_TRANSMISSION) - 1)
 
 
 def matched_airlight(hazy: Array, airlight: Array, chroma: Array) -> Array:
@@ -39,5 +39,5 @@ def matched_airlight(hazy: Array, airlight: Array, chroma: Array) -> Array:
     Eq. 2 then amplifies only the share `chroma` of what differs from A's colour, and so of a miss in A.
     """
     damping = 1 - chroma
-    brightness = (hazy.sum(1) / airlight.sum(1).clip(min=0.03))[:, None]
+    brightness = (hazy.sum(1) / at_least(airlight.sum(1), 0.03))[:, None]
     return airlight * (1 - damping * brightness) + hazy * damping

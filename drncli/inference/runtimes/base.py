@@ -1,13 +1,14 @@
 """`model.base.Model` as the engine sees it: on float32 arrays, one image at a time."""
 
 from abc import ABC, abstractmethod
-from types import EllipsisType
+from collections.abc import Callable
 
 import numpy as np
 
 from drncli.model.results import Haze, Outputs, Window
 
-Core = tuple[EllipsisType, slice, slice]
+Box = tuple[slice, slice]
+PartOutputs = Callable[[Box, np.ndarray], Outputs[np.ndarray]]  # from a part of a tile, and that part's pixels
 
 
 class Runtime(ABC):
@@ -31,14 +32,9 @@ class Runtime(ABC):
 
     @abstractmethod
     def restore(
-        self, hazy: np.ndarray, haze: Haze[np.ndarray], window: Window[np.ndarray], core: Core, detail: float = 1
-    ) -> Outputs[np.ndarray]:
-        """The outputs for the part `core` of the tile `hazy`. `window` is that of the whole tile."""
+        self, hazy: np.ndarray, haze: Haze[np.ndarray], window: Window[np.ndarray], detail: float = 1
+    ) -> PartOutputs:
+        """Run the networks on the tile `hazy`. What is left to do is done for each part that is asked for."""
 
     def caveats(self, height: int, width: int) -> list[str]:
         return []
-
-
-def cropped(planes: np.ndarray, core: Core) -> np.ndarray:
-    """An output that is one value stays so."""
-    return planes if planes.shape[2:] == (1, 1) else planes[core]

@@ -11,7 +11,7 @@ import onnxruntime
 from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument
 
 from drncli.config.schema import DefaultModel
-from drncli.inference.runtimes.base import Core, Runtime
+from drncli.inference.runtimes.base import Box, PartOutputs, Runtime
 from drncli.model.inversion import fuse, invert
 from drncli.model.results import Haze, Outputs, Window
 from drncli.model.sampling import whole
@@ -25,7 +25,7 @@ onnxruntime.disable_telemetry_events()  # for Windows builds that ignore the var
 
 
 class OnnxRuntime(Runtime):
-    device, tile, has_detail, has_tone, heavy = "cpu", 512, TRACED.drn, TRACED.tone, False
+    device, tile, has_detail, has_tone, heavy = "cpu", 768, TRACED.drn, TRACED.tone, False
 
     def __init__(self, weights: Weights, threads: int) -> None:
         if not all(name.startswith(_PARTS) for name in weights.arrays):
@@ -50,13 +50,22 @@ class OnnxRuntime(Runtime):
         return invert(image, haze, whole(image))
 
     def restore(
-        self, hazy: np.ndarray, haze: Haze[np.ndarray], window: Window[np.ndarray], core: Core, detail: float = 1
-    ) -> Outputs[np.ndarray]:
-        outputs = invert(hazy[core], haze, Window(window.rows[:, core[1]], window.columns[:, core[2]]))
-        if not detail:
-            return outputs
-        [residual] = self._drn.run(None, {"hazy": hazy})
-        return fuse(outputs, residual[core], TRACED.detail_opacity, detail)
+        self, hazy: np.ndarray, haze: Haze[np.ndarray], window: Window[np.ndarray], detail: float = 1
+    ) -> PartOutputs:
+        residual = _pixel_shuffle(self._drn.run(None, {"hazy": hazy})[0][0]) if detail else None
+
+        def outputs_of(part: Box, pixels: np.ndarray) -> Outputs[np.ndarray]:
+            outputs = invert(pixels, haze, Window(window.rows[:, part[0]], window.columns[:, part[1]]))
+            return outputs if residual is None else fuse(outputs, residual[..., *part], TRACED.detail_opacity, detail)
+
+        return outputs_of
+
+
+def _pixel_shuffle(blocks: np.ndarray) -> np.ndarray:
+    """h×w×48 as 1×3×4h×4w. A block's row of four floats moves as one value, far faster than in onnxruntime."""
+    height, width, _ = blocks.shape
+    rows = blocks.view(np.complex128).reshape(height, width, 3, 4).transpose(2, 0, 3, 1)
+    return np.ascontiguousarray(rows).view(np.float32).reshape(1, 3, 4 * height, 4 * width)
 
 
 def _session(part: str, weights: Weights, threads: int) -> onnxruntime.InferenceSession:

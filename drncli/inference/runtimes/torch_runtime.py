@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from drncli.inference.runtimes.base import Core, Runtime, cropped
+from drncli.inference.runtimes.base import PartOutputs, Runtime
 from drncli.inference.runtimes.devices import inference_on
 from drncli.model.base import Model
 from drncli.model.results import Haze, Outputs, Window
@@ -41,12 +41,13 @@ class TorchRuntime(Runtime):
             return Outputs(*map(_array, self._model.invert(hazy, Haze(*map(self._tensor, haze)), whole(hazy))))
 
     def restore(
-        self, hazy: np.ndarray, haze: Haze[np.ndarray], window: Window[np.ndarray], core: Core, detail: float = 1
-    ) -> Outputs[np.ndarray]:
+        self, hazy: np.ndarray, haze: Haze[np.ndarray], window: Window[np.ndarray], detail: float = 1
+    ) -> PartOutputs:
         tensor = self._tensor
         with self._running():
             outputs = self._model.restore(tensor(hazy), Haze(*map(tensor, haze)), Window(*map(tensor, window)), detail)
-            return Outputs(*(cropped(_array(output), core) for output in outputs))
+            arrays = [np.broadcast_to(_array(planes), (*planes.shape[:2], *hazy.shape[2:])) for planes in outputs]
+        return lambda part, _: Outputs(*(array[..., *part] for array in arrays))
 
     @contextmanager
     def _running(self) -> Iterator[None]:
