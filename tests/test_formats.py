@@ -258,6 +258,7 @@ def test_a_missing_extra_is_named(drn, hazy, monkeypatch, extra, library, write)
     write("photo", hazy)
     monkeypatch.setitem(sys.modules, library, None)
     monkeypatch.delitem(sys.modules, f"drncli.images.codecs.{extra}", raising=False)
+    monkeypatch.delattr(f"drncli.images.codecs.{extra}", raising=False)
     assert f"drncli[{extra}]" in drn("dehaze", "photo", "-o", "out", status=1).err
 
 

@@ -1,5 +1,7 @@
 """A result is whole or is an error, and a photo that has not changed is copied."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import cv2
@@ -51,7 +53,7 @@ def test_an_unchanged_file_is_copied_unless_an_option_asks_for_a_change(drn, haz
     assert (result("--quality", 80) == content) is (kind in (Format.PNG, Format.TIFF, Format.BMP))
     assert not any(word in result("--strip-metadata") for word in (b"Maker", b"tail"))
     result("--format", other := Format.BMP if kind is Format.PNG else Format.PNG)
-    assert read_photo(Path(f"out/a.{other}")).format is other
+    assert read_photo(Path(f"out/a.{other}")).format == other
 
 
 def test_equal_pixels_are_no_change_and_one_level_is(tmp_path, hazy):
@@ -98,3 +100,11 @@ def test_avif_of_any_depth_keeps_its_metadata_without_opencv(tmp_path, monkeypat
         )
     decoded = np.atleast_3d(imagecodecs.avif_decode(path.read_bytes())).astype(int)
     assert np.abs(decoded - np.atleast_3d(stored)).mean() <= (0 if lossless else 2**bits / 100)
+
+
+def test_a_codec_is_loaded_only_for_its_format(tmp_path, hazy):
+    write_photo(Photo(hazy, Format.JPEG), path := tmp_path / "a.jpg")
+    code = "import sys, drncli; drncli.Dehazer(device='cpu')(*sys.argv[1:]); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code, path, tmp_path / "b.jpg"], text=True).split()
+    assert "simplejpeg" in loaded
+    assert not {"tifffile", "imagecodecs", "pillow_heif", "rawpy", "torch"} & set(loaded)

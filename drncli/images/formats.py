@@ -1,40 +1,125 @@
-"""Knowing a file by its content."""
+"""The table of file formats, and knowing a file by its content.
 
+A new format needs a module in `codecs`, and in `Format` a row and the import of that module.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
+from typing import NamedTuple
 
 from drncli.errors import DrnError, cause
 from drncli.files.finding import VIDEO_SUFFIXES
+from drncli.images.photo import Photo, Unusable
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What is known of a format without loading its codec."""
+
+    name: str
+    suffixes: tuple[str, ...] = ()  # those that it is written under, the usual one first; none if it is only read
+    signature: bytes | None = None  # a regular expression for a file's first bytes
+    brands: tuple[bytes, ...] = ()  # in an ISO media file's ftyp box
+    holds: tuple[str, ...] = ()  # fields of `Metadata`, beside the profile and the resolution
+    lossy: bool = False
+    alpha: bool = True
+    cmyk: bool = False
+    grey_profile: bool = True
+
+
+class Codec(NamedTuple):
+    read: Callable[[Path], Photo]
+    write: Callable[[Photo, Path], tuple[str, ...] | None]  # It may return notes.
+
+
+_CAMERA = ("exif", "xmp")
+_EDITORIAL = (*_CAMERA, "iptc", "photoshop")
 
 
 class Format(StrEnum):
-    JPEG = "jpeg"
-    PNG = "png"
-    TIFF = "tiff"
-    WEBP = "webp"
-    AVIF = "avif"
-    HEIC = "heic"
-    BMP = "bmp"
-    RAW = "raw"
-    VIDEO = "video"
+    """A file is of the first format that it matches."""
+
+    traits: Traits
+
+    JPEG = Traits(
+        "jpeg",
+        (".jpg", ".jpeg"),
+        rb"\xff\xd8\xff",
+        holds=(*_EDITORIAL, "comment", "thermal", "jpeg_segments"),
+        lossy=True,
+        alpha=False,
+        cmyk=True,
+    )
+    PNG = Traits("png", (".png",), rb"\x89PNG\r\n\x1a\n", holds=(*_EDITORIAL, "png_chunks"))
+    TIFF = Traits("tiff", (".tif", ".tiff"), rb"II[*+]\0|MM\0[*+]", holds=(*_EDITORIAL, "geotiff"), cmyk=True)
+    WEBP = Traits("webp", (".webp",), rb"RIFF....WEBP", holds=_CAMERA, lossy=True, grey_profile=False)
+    AVIF = Traits("avif", (".avif",), brands=(b"avif", b"avis"), holds=_CAMERA, lossy=True)
+    HEIC = Traits(
+        "heic", (".heic", ".heif"), brands=(b"heic", b"heix", b"hevc", b"mif1", b"msf1"), holds=_CAMERA, lossy=True
+    )
+    BMP = Traits("bmp", (".bmp",), rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0")  # the sizes of its headers
+    RAW = Traits("raw", signature=rb"FUJIFILMCCD|IIR[OS]|MMOR|IIU\0|\0MRM|FOVb|II\x1a\0\0\0HEAP", brands=(b"crx ",))
+    VIDEO = Traits("video", signature=rb"\x1aE\xdf\xa3|....(moov|mdat|wide)|RIFF....AVI ")
+
+    def __new__(cls, traits: Traits) -> "Format":
+        member = str.__new__(cls, traits.name)
+        member._value_, member.traits = traits.name, traits
+        return member
+
+    def codec(self) -> Codec:
+        """Imported on first use: the libraries are slow to load, and some are extras."""
+        match self:
+            case Format.JPEG:
+                from drncli.images.codecs import jpeg
+
+                return Codec(jpeg.read, jpeg.write)
+            case Format.PNG:
+                from drncli.images.codecs import png
+
+                return Codec(png.read, png.write)
+            case Format.TIFF:
+                from drncli.images.codecs import tiff
+
+                return Codec(tiff.read, tiff.write)
+            case Format.WEBP:
+                from drncli.images.codecs import webp
+
+                return Codec(webp.read, webp.write)
+            case Format.AVIF:
+                from drncli.images.codecs import avif
+
+                return Codec(avif.read, avif.write)
+            case Format.HEIC:
+                from drncli.images.codecs import heic
+
+                return Codec(heic.read, heic.write)
+            case Format.BMP:
+                from drncli.images.codecs import bmp
+
+                return Codec(bmp.read, bmp.write)
+            case Format.RAW:
+                from drncli.images.codecs import raw
+
+                return Codec(raw.read, Format.TIFF.codec().write)
+            case Format.VIDEO:
+                raise Unusable("it is a video, not an image")
 
     @property
     def suffixes(self) -> tuple[str, ...]:
-        """The usual one first."""
-        return {"jpeg": (".jpg", ".jpeg"), "tiff": (".tif", ".tiff"), "heic": (".heic", ".heif")}.get(
-            self.value, (f".{self.value}",)
-        )
+        return self.traits.suffixes
+
+    @classmethod
+    def of(cls, photo: Photo) -> "Format":
+        return cls[photo.format.upper()]
 
     @classmethod
     def named(cls, name: str) -> "Format | None":
         """The format that can be written under this name or suffix."""
         suffix = "." + name.lower().lstrip(".")
-        return next((kind for kind in cls if suffix in kind.suffixes and kind not in (cls.RAW, cls.VIDEO)), None)
-
-
-_TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-_RAW_STARTS = (b"FUJIFILMCCD", b"IIRO", b"IIRS", b"MMOR", b"IIU\0", b"\0MRM", b"FOVb", b"II\x1a\0\0\0HEAP")
-_BMP_HEADER_SIZES = (12, 40, 52, 56, 64, 108, 124)
+        return next((kind for kind in cls if suffix in kind.suffixes), None)
 
 
 def sniff(path: Path) -> Format | None:
@@ -46,25 +131,15 @@ def sniff(path: Path) -> Format | None:
             head = file.read(1024)
     except OSError as error:
         raise DrnError(f"{path}: {cause(error)}") from error
-    if head.startswith(b"\xff\xd8\xff"):
-        return Format.JPEG
-    if head.startswith(b"\x89PNG\r\n\x1a\n"):
-        return Format.PNG
-    if head.startswith(_RAW_STARTS):
-        return Format.RAW
-    if head.startswith(_TIFF_STARTS):
+    box = head[8 : min(64, int.from_bytes(head[:4]))] if head[4:8] == b"ftyp" else b""
+    kind = next((kind for kind in Format if _matches(kind.traits, head, box)), None)
+    if kind is Format.TIFF:  # Most raw files have TIFF's structure.
         from drncli.images.codecs.tiff import holds_raw
 
-        return Format.RAW if head[8:11] == b"CR\x02" or holds_raw(path) else Format.TIFF
-    if head.startswith(b"RIFF") and head[8:12] == b"WEBP":
-        return Format.WEBP
-    if head.startswith(b"BM") and int.from_bytes(head[14:18], "little") in _BMP_HEADER_SIZES:
-        return Format.BMP
-    if head[4:8] == b"ftyp":
-        return _by_brand(head[8 : min(64, int.from_bytes(head[:4]))])
-    if head.startswith(b"\x1aE\xdf\xa3") or head[4:8] in (b"moov", b"mdat", b"wide"):
-        return Format.VIDEO
-    if (head.startswith(b"RIFF") and head[8:12] == b"AVI ") or transport_packet_size(head):
+        return Format.RAW if head[8:11] == b"CR\x02" or holds_raw(path) else kind
+    if kind or box.startswith((b"M4A ", b"M4B ")):
+        return kind
+    if head[4:8] == b"ftyp" or transport_packet_size(head):
         return Format.VIDEO
     # FFmpeg may still read what is only named as a video, and else it is refused as one. Text in a .ts is TypeScript.
     suffix = path.suffix.lower()
@@ -78,12 +153,6 @@ def transport_packet_size(head: bytes) -> int | None:
     return next((size for size in (188, 192) if head[size - 188 :: size][:5] == b"GGGGG"), None)
 
 
-def _by_brand(box: bytes) -> Format | None:
-    brands = {box[start : start + 4] for start in range(0, len(box), 4)}
-    if brands & {b"avif", b"avis"}:
-        return Format.AVIF
-    if brands & {b"heic", b"heix", b"hevc", b"mif1", b"msf1"}:
-        return Format.HEIC
-    if b"crx " in brands:
-        return Format.RAW
-    return None if box.startswith((b"M4A ", b"M4B ")) else Format.VIDEO
+def _matches(traits: Traits, head: bytes, ftyp: bytes) -> bool:
+    branded = any(ftyp[start : start + 4] in traits.brands for start in range(0, len(ftyp), 4))
+    return branded or bool(traits.signature and re.match(traits.signature, head, re.DOTALL))

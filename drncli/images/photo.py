@@ -8,7 +8,6 @@ import numpy as np
 
 from drncli.errors import DrnError
 from drncli.images import panorama
-from drncli.images.formats import Format
 from drncli.images.photoshop import Resources
 
 MAX_PIXELS, MAX_SIDE = 300_000_000, 65_535
@@ -67,7 +66,7 @@ class Storage:
 @dataclass(frozen=True)
 class Photo:
     pixels: np.ndarray  # H×W×C uint8 or uint16: grey, RGB or CMYK for a C of 1, 3 or 4
-    format: Format
+    format: str  # a value of `formats.Format`
     alpha: np.ndarray | None = None  # H×W, never multiplied into the pixels
     metadata: Metadata = field(default_factory=Metadata)
     storage: Storage = field(default_factory=Storage)

@@ -11,8 +11,9 @@ from drncli.errors import DrnError
 from drncli.files.finding import RAW_SUFFIXES
 from drncli.images import exif
 from drncli.images.formats import Format
+from drncli.images.orientation import orientation
 from drncli.images.photo import Photo, to_8_bits
-from drncli.images.reading import orientation, read_photo
+from drncli.images.reading import read_photo
 from drncli.images.writing import write_photo
 
 

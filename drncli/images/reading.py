@@ -1,10 +1,8 @@
 """From a file or a Pillow image to an upright `Photo`."""
 
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 
-import cv2
 import numpy as np
 from PIL import Image
 
@@ -12,6 +10,7 @@ from drncli.errors import DrnError, cause
 from drncli.images import exif, icc, photoshop, xmp
 from drncli.images.codecs import pillow
 from drncli.images.formats import Format, sniff
+from drncli.images.orientation import orientation, upright
 from drncli.images.photo import THERMAL, Photo, lacks
 
 
@@ -19,10 +18,10 @@ def read_photo(path: Path) -> Photo:
     """The pixels come upright, and the metadata no longer holds anything that depends on the old ones."""
     kind = sniff(path)
     if kind is None or kind is Format.VIDEO:
-        foreign = "not an image that drn reads (JPEG, PNG, TIFF, WebP, AVIF, BMP, HEIC or camera raw)"
+        foreign = f"not an image that drn reads ({', '.join(f.name for f in Format if f.suffixes)} or camera raw)"
         raise DrnError(f"{path}: {'the file is empty' if path.is_file() and not path.stat().st_size else foreign}")
     try:
-        return _settled(import_module(f"drncli.images.codecs.{kind}").read(path)).stored_in(path)
+        return _settled(kind.codec().read(path)).stored_in(path)
     except DrnError as error:
         raise DrnError(f"{path}: {error}") from error
     except MemoryError as error:
@@ -64,17 +63,3 @@ def _settled(photo: Photo) -> Photo:
     coded = photo.coded if turn == 1 else None
     notes = photo.notes + lacks(*lost)
     return replace(photo, pixels=pixels, alpha=alpha, mask=mask, metadata=metadata, notes=notes, coded=coded)
-
-
-def orientation(exif_block: bytes | None, xmp_packet: bytes | None) -> int:
-    return exif.orientation(exif_block) or xmp.orientation(xmp_packet) or 1
-
-
-def upright(array: np.ndarray, turn: int) -> np.ndarray:
-    """Apply an EXIF orientation."""
-    planes = array.shape[2:]
-    if 5 <= turn <= 8:
-        array = cv2.transpose(array)
-    if (axis := {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}.get(turn)) is not None:
-        array = cv2.flip(array, axis)
-    return np.ascontiguousarray(array).reshape(*array.shape[:2], *planes)

@@ -2,7 +2,6 @@
 
 import shutil
 from dataclasses import dataclass, replace
-from importlib import import_module
 from pathlib import Path
 
 from drncli.errors import DrnError, cause
@@ -11,8 +10,6 @@ from drncli.images.conversion import converted
 from drncli.images.depth import at_depth
 from drncli.images.formats import Format
 from drncli.images.photo import Photo, Unusable
-
-_LOSSY = (Format.JPEG, Format.WEBP, Format.AVIF, Format.HEIC)
 
 
 @dataclass(frozen=True)
@@ -42,20 +39,21 @@ def encode(photo: Photo, path: Path, encoding: Encoding) -> tuple[str, ...]:
 
     Where neither the photo nor the way to store it has changed, its file is copied.
     """
-    kind, photo = encoding.format_for(photo.format), at_depth(photo, encoding.bits)
-    new_quality = encoding.quality if kind in _LOSSY and not (kind is photo.format and photo.storage.lossless) else None
-    if photo.source and kind is photo.format and new_quality is None and not encoding.strip_metadata:
+    own = Format.of(photo)
+    kind, photo = encoding.format_for(own), at_depth(photo, encoding.bits)
+    new_quality = encoding.quality if kind.traits.lossy and not (kind is own and photo.storage.lossless) else None
+    if photo.source and kind is own and new_quality is None and not encoding.strip_metadata:
         shutil.copyfile(photo.source, path)
         return ()
     if encoding.strip_metadata:
         # A mask takes over from the no-data value, whose tag goes with the rest.
         storage = replace(photo.storage, png_colour=(), nodata=None, mask_page=photo.mask is not None)
         photo = replace(photo, metadata=photo.metadata.stripped(), storage=storage)
-    if kind is not photo.format:
+    if kind is not own:
         photo = converted(photo, kind)
     if new_quality is not None:
         photo = replace(photo, coded=None, storage=replace(photo.storage, quality=new_quality))
     try:
-        return photo.notes + (import_module(f"drncli.images.codecs.{kind}").write(photo, path) or ())
+        return photo.notes + (kind.codec().write(photo, path) or ())
     except (ValueError, RuntimeError, OverflowError, TypeError) as error:
         raise Unusable(f"cannot be written as {kind.name}: {cause(error)}") from error

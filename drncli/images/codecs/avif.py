@@ -12,7 +12,6 @@ from PIL.AvifImagePlugin import AvifImageFile
 
 from drncli.images import icc
 from drncli.images.codecs import heif, pillow
-from drncli.images.formats import Format
 from drncli.images.photo import Photo, Storage, check_single, check_size, rescaled, split_alpha
 
 _QUALITY, _SPEED = 90, 8
@@ -38,7 +37,7 @@ def read(path: Path) -> Photo:
         bits = 12 if boxes[boxes.index(b"av1C") + 6] & 0x20 else 10
         pixels, alpha = rescaled(pixels, bits, 16), None if alpha is None else rescaled(alpha, bits, 16)
     lossless = bool(codes and codes[3] == _IDENTITY_MATRIX)
-    return Photo(pixels, Format.AVIF, alpha, metadata, Storage(_QUALITY, lossless, bits=bits), heif.notes(data))
+    return Photo(pixels, "avif", alpha, metadata, Storage(_QUALITY, lossless, bits=bits), heif.notes(data))
 
 
 def write(photo: Photo, path: Path) -> None:

@@ -9,7 +9,6 @@ from PIL.BmpImagePlugin import BmpImageFile
 
 from drncli.images.codecs import pillow
 from drncli.images.codecs.checked import CheckedFile
-from drncli.images.formats import Format
 from drncli.images.photo import Photo
 
 _FILE_HEADER, _V5_HEADER = 14, 124
@@ -17,7 +16,7 @@ _FILE_HEADER, _V5_HEADER = 14, 124
 
 def read(path: Path) -> Photo:
     with BmpImageFile(path) as image:
-        photo = pillow.to_photo(image, Format.BMP)
+        photo = pillow.to_photo(image, "bmp")
     with path.open("rb") as file:
         header = file.read(_FILE_HEADER + _V5_HEADER)[_FILE_HEADER:]
         if header[0] != _V5_HEADER or header[56:60] != b"DEBM":

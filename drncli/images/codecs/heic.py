@@ -8,7 +8,6 @@ import numpy as np
 from drncli.errors import MissingExtraError
 from drncli.images import exif, icc, xmp
 from drncli.images.codecs import heif, pillow
-from drncli.images.formats import Format
 from drncli.images.photo import Photo, Storage, check_size, lacks, rescaled, split_alpha
 
 try:
@@ -43,7 +42,7 @@ def read(path: Path) -> Photo:
     if len(file) > 1:
         notes += (f"only the primary one of its {len(file)} images is in the result",)
     storage = Storage(_QUALITY, lossless, bits=bits if bits > 8 else None)
-    return Photo(pixels, Format.HEIC, alpha, metadata, storage, notes)
+    return Photo(pixels, "heic", alpha, metadata, storage, notes)
 
 
 def write(photo: Photo, path: Path) -> None:

@@ -11,7 +11,6 @@ from PIL import Image
 from PIL.JpegImagePlugin import JpegImageFile, get_sampling
 
 from drncli.images.codecs import jpeg_metadata, pillow
-from drncli.images.formats import Format
 from drncli.images.photo import Metadata, Photo, Storage, Unusable, check_size
 
 # Dehazing stretches contrast, so even a coarse input is written finely enough not to add blocks.
@@ -43,7 +42,7 @@ def read(path: Path) -> Photo:
     # Only YCbCr or grey means the same under the JFIF header that `write` gives it.
     plain = header.mode != "CMYK" and header.info.get("adobe_transform") != 0 and header.layer[0][0] == 1
     coded = b"".join(_parts(data[:end])[1]) if plain else None
-    return Photo(pixels, Format.JPEG, None, metadata, storage, notes, coded)
+    return Photo(pixels, "jpeg", None, metadata, storage, notes, coded)
 
 
 def _ended(data: bytes, header: JpegImageFile) -> bytes:
@@ -110,7 +109,7 @@ def write(photo: Photo, path: Path) -> None:
         raise Unusable("it has transparency, which JPEG cannot hold: pick PNG, TIFF, WebP or AVIF")
     metadata, storage, buffer = photo.metadata, photo.storage, io.BytesIO()
     pixels = photo.pixels[:1, :1] if photo.coded else photo.pixels  # Then only Pillow's headers are used.
-    pillow.to_pillow(Photo(pixels, Format.JPEG)).save(
+    pillow.to_pillow(Photo(pixels, "jpeg")).save(
         buffer,
         "JPEG",
         quality=storage.quality,

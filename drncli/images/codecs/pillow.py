@@ -6,7 +6,6 @@ import numpy as np
 from PIL import Image
 
 from drncli.images import exif
-from drncli.images.formats import Format
 from drncli.images.photo import Metadata, Photo, Unusable, check_single, check_size, split_alpha
 
 
@@ -20,7 +19,7 @@ def metadata_of(info: dict[Any, Any]) -> Metadata:
     )
 
 
-def to_photo(image: Image.Image, kind: Format) -> Photo:
+def to_photo(image: Image.Image, kind: str) -> Photo:
     check_size(*image.size)
     if image.format != "MPO":
         check_single(getattr(image, "n_frames", 1), "frames")

@@ -8,7 +8,6 @@ from pathlib import Path
 import imagecodecs
 
 from drncli.images import exif, icc, photoshop
-from drncli.images.formats import Format
 from drncli.images.photo import (
     Metadata,
     Photo,
@@ -75,7 +74,7 @@ def read(path: Path) -> Photo:
         implied_icc=_implied_profile(first, grey=pixels.shape[2] == 1),
     )
     storage = Storage(png_colour=tuple((kind, first[kind]) for kind in _COLOUR_CHUNKS + outranked if kind in first))
-    return Photo(pixels, Format.PNG, alpha, metadata, storage, lacks(*lost))
+    return Photo(pixels, "png", alpha, metadata, storage, lacks(*lost))
 
 
 def _chunks(data: bytes) -> Iterator[tuple[bytes, bytes]]:

@@ -11,9 +11,8 @@ from PIL.JpegImagePlugin import JpegImageFile
 from drncli.errors import MissingExtraError
 from drncli.images import exif, icc, photoshop, xmp
 from drncli.images.codecs import heif, ifd, jpeg_metadata, tiff_exif
-from drncli.images.formats import Format
+from drncli.images.orientation import orientation
 from drncli.images.photo import C2PA, Metadata, Photo, check_size, lacks
-from drncli.images.reading import orientation
 
 try:
     import rawpy
@@ -41,7 +40,7 @@ def read(path: Path) -> Photo:
         photoshop=tuple(each for each in metadata.photoshop if each[0] not in photoshop.GEOMETRY),
         icc=icc.make("sRGB", icc.SRGB_PRIMARIES if pixels.shape[2] == 3 else None, None),
     )
-    return Photo(pixels, Format.RAW, None, metadata, notes=notes + (() if metadata.exif else lacks("EXIF")))
+    return Photo(pixels, "raw", None, metadata, notes=notes + (() if metadata.exif else lacks("EXIF")))
 
 
 def _metadata(file: BinaryIO, raw: rawpy.RawPy) -> tuple[Metadata, tuple[str, ...]]:

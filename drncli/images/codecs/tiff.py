@@ -14,7 +14,6 @@ from drncli.files.finding import RAW_SUFFIXES
 from drncli.images import photoshop
 from drncli.images.codecs import nodata, tiff_exif
 from drncli.images.codecs.checked import CheckedFile
-from drncli.images.formats import Format
 from drncli.images.photo import C2PA, Photo, Storage, Unusable, check_single, check_size, lacks, rescaled
 
 _MAX_SAMPLE_VALUE, _ICC, _LAYERS, _DNG_VERSION = 281, 34675, 37724, 50706
@@ -165,7 +164,7 @@ def _decoded(page: tifffile.TiffPage) -> Photo:
         mask_page=mask is not None and blank is None,
     )
     notes = ("its PhotometricInterpretation tag says grey; its bands are taken as red, green and blue",) * bands
-    return Photo(pixels, Format.TIFF, alpha, storage=storage, notes=notes, mask=mask)
+    return Photo(pixels, "tiff", alpha, storage=storage, notes=notes, mask=mask)
 
 
 def _stored(photo: Photo) -> np.ndarray:

@@ -7,7 +7,6 @@ from PIL.WebPImagePlugin import WebPImageFile
 
 from drncli.images.codecs import pillow
 from drncli.images.codecs.checked import CheckedFile
-from drncli.images.formats import Format
 from drncli.images.photo import Photo, Storage, chunk_name, lacks
 
 _KNOWN = (b"VP8 ", b"VP8L", b"VP8X", b"ALPH", b"ANIM", b"ANMF", b"ICCP", b"EXIF", b"XMP ")
@@ -15,7 +14,7 @@ _KNOWN = (b"VP8 ", b"VP8L", b"VP8X", b"ALPH", b"ANIM", b"ANMF", b"ICCP", b"EXIF"
 
 def read(path: Path) -> Photo:
     with WebPImageFile(path) as image:
-        photo = pillow.to_photo(image, Format.WEBP)
+        photo = pillow.to_photo(image, "webp")
     data, at, kinds = path.read_bytes(), 12, []
     while at + 8 <= min(len(data), 8 + int.from_bytes(data[4:8], "little")):
         kinds.append(data[at : at + 4])
