@@ -8,27 +8,57 @@ import numpy as np
 import pytest
 import torch
 
+from drncli.config.loading import load_config, load_resolved
 from drncli.config.migration import migrated_model
 from drncli.config.schema import DefaultModel
 from drncli.training.request import Request
 
-
-@pytest.fixture
-def version_1(drn):
-    shutil.copytree(Path(__file__).with_name("stored") / "1", ".", dirs_exist_ok=True)
+STORED = Path(__file__).with_name("stored")
 
 
-def test_version_1_weights_score_a_version_1_set_as_they_did(drn, version_1):
+def unpack(version):
+    """Prepared sets are still at version 1."""
+    shutil.copytree(STORED / "1/data", "data")
+    shutil.copytree(STORED / str(version) / "run", "run")
+
+
+@pytest.mark.parametrize(("version", "psnr"), [(1, 13.24), (2, 11.40)])
+def test_stored_weights_score_a_stored_set_as_they_did(drn, version, psnr):
+    unpack(version)
     report = json.loads(drn("evaluate", "--split", "testa", "--model", "run", "--json").out)
-    assert (report["count"], report["psnr"]) == (1, pytest.approx(13.24, abs=0.1))
+    assert (report["count"], report["psnr"]) == (1, pytest.approx(psnr, abs=0.1))
 
 
-def test_a_version_1_run_resumes(drn, version_1):
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_run_resumes_with_its_optimisers_state(drn, version):
+    unpack(version)
+    before = torch.load("run/checkpoint.pt", weights_only=True)["optimizers"]
     assert "step 30 of 31" in drn("train", "--resume", "-o", "run", "--steps", 31).err
+    muon, adam = torch.load("run/checkpoint.pt", weights_only=True)["optimizers"]
+    assert {int(state["step"]) for state in adam["state"].values()} == {31}
+    old, new = (torch.cat([s["momentum"].flatten() for s in each["state"].values()]) for each in (before[0], muon))
+    assert (new - 0.95 * old).norm() < 0.5 * old.norm()
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_runs_config_means_the_same_as_a_config_file(version):
+    path = STORED / str(version) / "run/config.yaml"
+    config = load_config(path)
+    assert config == load_resolved(path)
+    assert (config.version, config.loss.halo, config.loss.preview, config.loss.detail) == (2, 1, 0.5, 0.01)
+    assert (config.model.tone, config.loss.chroma, config.haze.fog) == [(False, 0, 0), (True, 1.5, 19)][version - 1]
+
+
+def test_configs_written_by_hand_still_extend_their_preset(tmp_path):
+    settings = ["tone=false", "chroma=2", "fog=40", "part=estimator"]
+    assert load_config(STORED / "2/config.yaml") == load_config("finetune", settings)
+    (path := tmp_path / "mine.yaml").write_text("version: 1\nmodel: {sdc: false}\nloss: {image: 2}\nhaze: {room: 1}\n")
+    assert load_config(path) == load_config("default", ["sdc=false", "image=2", "room=1"])
 
 
 @pytest.mark.parametrize("preset", [None, "default", "finetune"])
-def test_training_from_version_1_weights_keeps_their_model(version_1, preset):
+def test_training_from_version_1_weights_keeps_their_model(drn, preset):
+    unpack(1)
     tiny = ["widths=[8,8,8,8]", "pretrained_features=false", "detail_width=8"]
     _, config, _ = Request(["traina"], None, preset, tiny, "run", False).new(Path("next"))
     assert (config.model.mobilenet, config.model.smoothing) == ("small", 0)
@@ -41,5 +71,5 @@ def test_a_model_that_names_no_mobilenet_computes_what_it_did():
     for _, tensor in sorted(network.state_dict().items()):
         deviation = tensor[0].numel() ** -0.5 if tensor.ndim > 1 else 0.1
         tensor.copy_(torch.from_numpy(rng.normal(0, deviation, tensor.shape)))
-    field = network.estimate(torch.from_numpy(rng.random((1, 3, 256, 256), np.float32))).coefficients
-    assert field.mean((0, 2, 3)).tolist() == pytest.approx([-1.567995, -3.456374, 7.097301, -4.546327], abs=1e-4)
+    grid = network.estimate(torch.from_numpy(rng.random((1, 3, 256, 256), np.float32))).coefficients
+    assert grid.mean((0, 2, 3)).tolist() == pytest.approx([-1.567995, -3.456374, 7.097301, -4.546327], abs=1e-4)

@@ -63,7 +63,7 @@ def finetuning_config(start: ModelConfig, overrides: Sequence[str]) -> Config:
 
 def load_resolved(path: Path) -> Config:
     """What `dump_config` wrote, in any release. It extends no preset, since presets change."""
-    return _checked(migrated_config(_parsed(path)), str(path), DrnError)
+    return _checked(_parsed(path), str(path), DrnError)
 
 
 def override(config: Config, overrides: Sequence[str]) -> Config:
@@ -105,7 +105,7 @@ def _parsed(path: Path) -> dict[str, Any]:
     if not isinstance(tree, dict):
         raise DrnError(f"{path}: a config is a YAML mapping, with sections such as 'train:'")
     # A section whose keys are all commented out is null.
-    return {key: value for key, value in tree.items() if value is not None or key not in Config.model_fields}
+    return migrated_config({k: v for k, v in tree.items() if v is not None or k not in Config.model_fields})
 
 
 def _extended(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:

@@ -7,7 +7,10 @@ VERSION: Final = 2
 # What version 1 meant by leaving a key out.
 _MODEL_1 = {"mobilenet": "small", "smoothing": 0, "detail_opacity": 1}
 _MODEL_1 |= dict.fromkeys(("trim_bars", "local_colour", "detail_pooling", "tone"), False)
+_LOSS_1 = dict.fromkeys(("chroma", "consistency", "dark_channel", "flatness"), 0)
 _HAZE_1 = {"fog": 0, "pale": 0}
+# What a run's config.yaml always has, and a file written by hand hardly does.
+_RESOLVED = {"model": {"kind", "drn", "sdc", "widths"}, "loss": {"image"}, "haze": {"room"}, "train": {"log_every"}}
 
 
 def migrated_model(model: dict[str, Any], version: int) -> dict[str, Any]:
@@ -15,10 +18,13 @@ def migrated_model(model: dict[str, Any], version: int) -> dict[str, Any]:
 
 
 def migrated_config(tree: dict[str, Any]) -> dict[str, Any]:
-    if tree.get("version") != 1 or not all(isinstance(tree.get(name), dict) for name in ("model", "loss", "haze")):
+    """A run's config keeps its meaning. Any other file still names what differs from the preset that it extends."""
+    if tree.get("version") != 1:
         return tree
-    model, loss = migrated_model(tree["model"], 1), tree["loss"]
-    if model.get("kind") != "paper":  # These had no keys, and followed the image's weight.
-        image = loss.get("image", 1)
-        loss = {"halo": image, "preview": image / 2, "detail": image / 100} | loss
-    return tree | {"version": VERSION, "model": model, "loss": loss, "haze": _HAZE_1 | tree["haze"]}
+    tree = tree | {"version": VERSION}
+    if not all(isinstance(tree.get(name), dict) and keys <= tree[name].keys() for name, keys in _RESOLVED.items()):
+        return tree
+    model, loss = migrated_model(tree["model"], 1), _LOSS_1 | tree["loss"]
+    if model["kind"] != "paper" and isinstance(image := loss["image"], int | float):
+        loss = {"halo": image, "preview": image / 2, "detail": image / 100} | loss  # They followed that weight.
+    return tree | {"model": model, "loss": loss, "haze": _HAZE_1 | tree["haze"]}

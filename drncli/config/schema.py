@@ -148,7 +148,7 @@ class Training(Section):
 
 
 class Config(Section):
-    version: Literal[1, 2] = VERSION
+    version: Literal[2] = VERSION
     model: ModelConfig = DefaultModel()
     loss: LossWeights = LossWeights()
     haze: HazeMix = HazeMix()
