@@ -26,6 +26,7 @@ class Kind:
     atmosphere: Callable[[Scene, Generator], Atmosphere]
     measured: float = 0.05  # a photo with measured depth, where there are photos of both sorts
     open_sky: float = 0.3
+    only_sky: float = 0.02  # nothing but sky and masts
     below_skyline: float = 0
     foreground: float = 0.3
     overlay: float = 0.25
@@ -131,13 +132,13 @@ def _pale(scene: Scene, rng: Generator) -> Atmosphere:
 
 KINDS = {
     "room": Kind(_room, measured=1, open_sky=0, foreground=0, overlay=0.04, camera=0.1),
-    "thin": Kind(_thin, measured=0.03, open_sky=0.4, foreground=0.06, overlay=0.25, camera=0.4),
+    "thin": Kind(_thin, measured=0.03, open_sky=0.4, only_sky=0.12, foreground=0.06, overlay=0.33, camera=0.4),
     "distance": Kind(_distance, measured=0, open_sky=0.25),
     "fog": Kind(_fog, open_sky=0.35),
     "smog": Kind(_smog),
-    "smoke": Kind(_smoke, measured=0.15, open_sky=0, below_skyline=0.7, foreground=0, overlay=0.08),
+    "smoke": Kind(_smoke, measured=0.15, open_sky=0, only_sky=0, below_skyline=0.7, foreground=0, overlay=0.08),
     "night": Kind(_night, measured=0, open_sky=0.2, foreground=0.2),
-    "clear": Kind(_clear, measured=0.2, open_sky=0.2, foreground=0.15, overlay=0.2, camera=0),
+    "clear": Kind(_clear, measured=0.2, open_sky=0.2, only_sky=0.05, foreground=0.15, overlay=0.2, camera=0),
     "pale": Kind(_pale, measured=0.5, open_sky=0, foreground=0, overlay=0.1, camera=0.3),
 }
 

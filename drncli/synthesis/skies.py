@@ -62,11 +62,17 @@ def under_sky(scene: Scene, sky: np.ndarray | None, rng: Generator) -> Scene:
     return replace(scene, clear=clear, depth=np.maximum(scene.depth, above), sky=above)
 
 
+def painted_sky(scene: Scene, rng: Generator) -> Scene:
+    """Nothing but sky, of the size of `scene`."""
+    everywhere = np.ones_like(scene.depth)
+    return Scene(_painted(scene, len(everywhere), rng).clip(0, 1), everywhere, everywhere, measured=False)
+
+
 def with_masts(scene: Scene, rng: Generator) -> Scene:
     """Poles and lattice towers against the sky. In an empty sky they are all that shows the haze."""
     height, width = scene.depth.shape
     clear, sky = scene.clear, scene.sky
-    for _ in range(rng.integers(1, 4)):
+    for _ in range(rng.integers(1, 6)):
         drawn = np.zeros((height, width), np.uint8)
         middle, top, half = rng.random() * width, rng.uniform(-0.1, 0.55) * height, rng.uniform(0.01, 0.07) * width
         rows = np.linspace(top, height, rng.integers(8, 24))

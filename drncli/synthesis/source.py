@@ -22,7 +22,7 @@ from drncli.synthesis.layout import HAZE_FREE, guess_layout, own_haze
 from drncli.synthesis.overlays import random_overlay
 from drncli.synthesis.rendering import render
 from drncli.synthesis.scene import Scene, augmented
-from drncli.synthesis.skies import below_skyline, under_sky, with_masts, with_taller_sky
+from drncli.synthesis.skies import below_skyline, painted_sky, under_sky, with_masts, with_taller_sky
 
 _LONGEST_SIDE = 1024
 _TRIES = 12  # photos drawn in search of one without haze
@@ -74,6 +74,8 @@ class _Pool:
         """`scene` as such haze is often photographed, with a sky or a foreground from other photos."""
         if scene.measured:
             return scene
+        if rng.random() < kind.only_sky:
+            return with_masts(painted_sky(scene, rng), rng)
         if rng.random() < kind.below_skyline:
             return below_skyline(scene)
         if rng.random() < kind.open_sky:
