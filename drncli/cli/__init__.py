@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from drncli.cli import ablate, data, dehaze, detail_map, evaluate, export, prepare, train
+from drncli.cli import ablate, data, dehaze, detail_map, evaluate, export, prepare, preview, train
 from drncli.errors import DrnError, UsageError, cause
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app = typer.Typer(
 )
 for _command in (
     dehaze.dehaze,
+    preview.preview,
     detail_map.detail_map,
     export.export,
     data.data,

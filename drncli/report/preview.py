@@ -1,0 +1,114 @@
+"""Previews: photos under several settings, as one HTML page that needs nothing else."""
+
+import math
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+from drncli.errors import DrnError, UsageError, cause
+from drncli.files.atomic import atomic_path
+from drncli.files.finding import identity, images_in
+from drncli.images.photo import Unusable
+from drncli.images.reading import read_photo
+from drncli.inference.dehazer import Dehazer, PathLike
+from drncli.inference.settings import Settings
+from drncli.report import preview_page
+from drncli.report.commands import dehaze_command
+from drncli.report.views import render
+
+STRENGTHS = (0, 0.5, 0.75, 1, 1.5, 2)
+# The longer side of the copy and the width of the crop. They shrink as photos are added, to keep the page small.
+_SIDE, _LEAST_SIDE, _CROP_SIDE, _LEAST_CROP_SIDE, _PHOTOS_AT_FULL_SIDE = 880, 400, 320, 176, 30
+
+
+def write_preview(
+    photos: PathLike | Iterable[PathLike],
+    output: PathLike,
+    dehazer: Dehazer | None = None,
+    *,
+    strengths: Iterable[float] = STRENGTHS,
+    airlight: float | Sequence[float] | None = None,
+    inputs: Sequence[str] | None = None,
+    on_photo: Callable[[DrnError | None], None] = lambda fault: None,
+) -> list[DrnError]:
+    """Write the page, and return the faults of the photos that it leaves out.
+
+    Args:
+        photos: files or folders.
+        output: an .html file, which is replaced if it exists.
+        inputs: what the command for all the photos names, in place of `photos`.
+        on_photo: called as each photo is done, with its fault if it has one.
+    """
+    try:
+        given = [Path(photos)] if isinstance(photos, str | os.PathLike) else [Path(photo) for photo in photos]
+        target, steps = Path(output), sorted({float(strength) for strength in strengths})
+    except (TypeError, ValueError) as error:
+        raise UsageError(f"a preview takes paths, and numbers as strengths: {cause(error)}") from error
+    choices = [replace(Settings.of(step, airlight), tone=tone) for step in steps for tone in ("auto", "keep")]
+    paths = [path for each in given for path in (images_in(each) if os.path.isdir(each) else [each])]  # noqa: PTH112
+    check_output(target, paths)
+    if not choices:
+        raise UsageError("a preview needs at least one strength")
+    if not paths:
+        raise DrnError("there is no photo among the inputs")
+    dehazer = dehazer or Dehazer()
+    model, names = dehazer.weights.name, Counter(path.name.casefold() for path in paths)
+    scale = min(1, math.sqrt(_PHOTOS_AT_FULL_SIDE / len(paths)))
+    sides = max(_LEAST_SIDE, round(_SIDE * scale)), max(_LEAST_CROP_SIDE, round(_CROP_SIDE * scale))
+
+    def entry(number: int, path: Path) -> str | DrnError:
+        subfolder = f"{number}/" if names[path.name.casefold()] > 1 else ""  # Their results would have one name.
+        commands = [dehaze_command([_argument(path)], choice, model, subfolder) for choice in choices]
+        try:
+            return _entry(dehazer, path, str(path) if subfolder else path.name, choices, sides, commands)
+        except Exception as error:  # Whatever a library makes of one odd file, the others are still shown.
+            named = isinstance(error, DrnError) and not isinstance(error, Unusable)
+            return DrnError(str(error) if named else f"{path}: {cause(error)}")
+
+    faults: list[DrnError] = []
+    pool = ThreadPoolExecutor(dehazer.workers, "drn-preview")
+    try:
+        with atomic_path(target) as partial, partial.open("w", encoding="utf-8", errors="backslashreplace") as page:
+            page.write(preview_page.start())
+            for result in pool.map(entry, range(1, len(paths) + 1), paths):
+                if isinstance(result, DrnError):
+                    faults.append(result)
+                else:
+                    page.write(result)
+                on_photo(result if isinstance(result, DrnError) else None)
+            if len(faults) == len(paths):
+                raise DrnError(f"{target} was not written, since no photo could be read") from faults[0]
+            commands = [dehaze_command(inputs or list(map(_argument, given)), choice, model) for choice in choices]
+            page.write(preview_page.end(steps, commands, [str(fault) for fault in faults]))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return faults
+
+
+def check_output(target: Path, inputs: Iterable[Path]) -> None:
+    if target.suffix.lower() not in (".html", ".htm"):  # It replaces the file, so never an image.
+        raise UsageError(f"{target}: end it in .html")
+    if os.path.isdir(target):  # noqa: PTH112 (this one never raises)
+        raise UsageError(f"{target}: this is a folder, and a preview is a file")
+    if identity(target) in {identity(path) for path in inputs} - {None}:
+        raise DrnError(f"{target}: this is an input, which is never overwritten")
+
+
+def _argument(path: Path) -> str:
+    """`drn dehaze` would take a folder named ~ for the home folder."""
+    return f"./{path}" if path.parts[:1] == ("~",) else str(path)
+
+
+def _entry(
+    dehazer: Dehazer, path: Path, name: str, choices: Sequence[Settings], sides: tuple[int, int], commands: list[str]
+) -> str:
+    photo = read_photo(path)
+    views = render(dehazer, photo, choices, *sides)
+    notes = [*photo.notes, *dehazer.caveats(photo)]
+    if not views.found:
+        notes.insert(0, "no haze was found in it, so only a strength above 1 clears it further")
+    height, width = photo.pixels.shape[:2]
+    return preview_page.photo(name, notes, (width, height), views, commands)

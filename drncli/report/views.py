@@ -1,0 +1,97 @@
+"""One photo under each choice of settings: a reduced copy, a crop at full size and the transmission map."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from drncli.images.arrays import fitted, to_pixels
+from drncli.images.colour import Srgb
+from drncli.images.photo import Photo
+from drncli.inference.dehazer import Dehazer
+from drncli.inference.engine import Box, Estimate
+from drncli.inference.settings import Settings
+from drncli.report.pictures import as_picture
+
+_BACKDROP = 0.5  # the grey behind transparent pixels
+
+
+class View(NamedTuple):
+    """Pictures as sRGB uint8."""
+
+    whole: np.ndarray
+    crop: np.ndarray
+    transmission: np.ndarray
+
+
+@dataclass(frozen=True)
+class Views:
+    before: View
+    after: list[View]  # one for each choice. Choices with the same result share one.
+    region: Box  # of the crop
+    found: bool  # whether the model found haze
+
+
+def render(dehazer: Dehazer, photo: Photo, choices: Sequence[Settings], side: int, crop_side: int) -> Views:
+    """`choices` differ in strength and tone alone. The photo's one estimate is applied to the copy and the crop."""
+    estimates = list(dehazer.estimates(photo, choices[0], [(choice.strength, choice.tone) for choice in choices]))
+    first, alpha = estimates[0], _alpha(photo)
+    small = _reduced(first, side)
+    tiny, small_alpha = _reduced(small, crop_side), None if alpha is None else fitted(alpha, side)
+    region = _telling_region(tiny, photo, crop_side)
+    crop_alpha = None if alpha is None else alpha[region]
+
+    def view(whole: np.ndarray, crop: np.ndarray, transmission: np.ndarray) -> View:
+        return View(_shown(whole, small_alpha, first.space), _shown(crop, crop_alpha, first.space), transmission)
+
+    before = view(small.pixels, photo.pixels[region], np.full((*tiny.pixels.shape[:2], 3), 255, np.uint8))
+    maps: dict[bytes, np.ndarray] = {}
+    made: dict[bytes, View] = {}
+
+    def after(estimate: Estimate) -> View:
+        if estimate.changes_nothing:
+            return before
+        depth = estimate.haze.strength.tobytes()
+        if depth not in maps:
+            named = dehazer.named_outputs(replace(tiny, haze=estimate.haze, detail=0), ["transmission"])
+            maps[depth] = as_picture(named["transmission"])
+        if (key := depth + b"".join(part.tobytes() for part in estimate.tone)) not in made:
+            whole = dehazer.restore(replace(estimate, pixels=small.pixels, mask=small.mask))
+            crop = whole[region] if max(photo.pixels.shape[:2]) <= side else dehazer.restore(estimate, region)
+            made[key] = view(whole, crop, maps[depth])
+        return made[key]
+
+    return Views(before, [after(estimate) for estimate in estimates], region, first.found)
+
+
+def _reduced(estimate: Estimate, side: int) -> Estimate:
+    mask = None if estimate.mask is None else fitted(estimate.mask, side)
+    return replace(estimate, pixels=np.atleast_3d(fitted(estimate.pixels, side)), mask=mask)
+
+
+def _alpha(photo: Photo) -> np.ndarray | None:
+    return photo.alpha if photo.storage.extra_sample else None
+
+
+def _shown(stored: np.ndarray, alpha: np.ndarray | None, space: Srgb) -> np.ndarray:
+    planes = space.decode(stored)[0]
+    if alpha is not None:
+        planes = _BACKDROP + (planes - _BACKDROP) * (alpha / np.float32(np.iinfo(alpha.dtype).max))
+    return to_pixels(planes)
+
+
+def _telling_region(tiny: Estimate, photo: Photo, width: int) -> Box:
+    """The 4:3 region with the most faint texture, which is what haze leaves. A plain sky or a caption tells little."""
+    size = np.array(photo.pixels.shape[:2])
+    crop = np.minimum(size, (width * 3 // 4, width))
+    light = tiny.space.decode(tiny.pixels)[0].mean(0)
+    texture = np.abs(cv2.Laplacian(light, -1)).clip(max=0.03) * light
+    if tiny.mask is not None:
+        texture *= tiny.mask
+    rows, columns = np.maximum(crop * light.shape // size, 9).tolist()
+    score = cv2.boxFilter(texture, -1, (columns, rows), borderType=cv2.BORDER_CONSTANT)
+    centre = (np.array(np.unravel_index(score.argmax(), score.shape)) + 0.5) * size / light.shape
+    top, left = (centre - crop / 2).astype(int).clip(0, size - crop).tolist()
+    return slice(top, top + int(crop[0])), slice(left, left + int(crop[1]))
