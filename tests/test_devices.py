@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from drncli.errors import UsageError
-from drncli.inference.runtimes.devices import inference_on, pick_device
+from drncli.inference.runtimes.devices import has_fast_bfloat16, inference_on, pick_device
 from drncli.inference.runtimes.torch_runtime import TorchRuntime
 from drncli.model.dcp import DarkChannelPrior
 from drncli.model.sampling import whole
@@ -65,3 +65,9 @@ def test_tf32_is_off_for_cuda_inference_and_the_callers_choice_comes_back(matmul
         assert (backends.cudnn.allow_tf32, torch.get_float32_matmul_precision()) == (True, matmul)
     finally:
         torch.set_float32_matmul_precision("highest")
+
+
+@pytest.mark.parametrize(("flags", "fast"), [({"avx512_bf16": True}, True), ({"neon": True}, False)])
+def test_bfloat16_is_for_cpus_that_have_it(monkeypatch, flags, fast):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: flags)
+    assert has_fast_bfloat16(torch.device("cpu")) is fast

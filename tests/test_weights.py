@@ -70,5 +70,5 @@ def test_the_shipped_backbone_is_still_the_imagenet_one(vgg):  # `vgg` skips whe
     network = load_network("default")
     size = network.config.mobilenet
     published, shipped = Backbone(size), network.estimator.backbone
-    load_pretrained(MOBILENETS[size], pretrained_file(MOBILENETS[size], "backbone"), published.take)
+    load_pretrained(MOBILENETS[size], pretrained_file(MOBILENETS[size], "backbone"), published.load_timm_state_dict)
     torch.testing.assert_close(shipped.state_dict(), published.state_dict(), rtol=1e-3, atol=1e-6)

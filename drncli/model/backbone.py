@@ -1,10 +1,14 @@
-"""MobileNetV3 (Howard et al. 2019) to its fourth stage, frozen, with batch norm folded away."""
+"""MobileNetV3 (Howard et al. 2019) to its fourth stage, frozen, with batch norm folded away.
+
+timm has these layers, and a test holds ours to them. Importing it takes 1.6 s beyond torch, which every dehaze
+on a GPU would pay, and its tensors' names are not those in stored weights.
+"""
 
 from collections.abc import Mapping
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.nn.utils import fuse_conv_bn_weights
 
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
@@ -65,7 +69,7 @@ class _InvertedResidual(nn.Module):
             inner = inner * self.gate(inner.mean((2, 3)))[..., None, None]
         return self.project(inner) + features if self.residual else self.project(inner)
 
-    def take(self, state: Mapping[str, Tensor]) -> None:
+    def load_timm_state_dict(self, state: Mapping[str, Tensor]) -> None:
         prefix = f"blocks.{self.name}."
         layers = [("conv_dw", self.spatial), ("conv_pw", self.project)]
         if self.expand is not None:
@@ -79,9 +83,9 @@ class _InvertedResidual(nn.Module):
 
 
 def _fold(layer: nn.Conv2d, state: Mapping[str, Tensor], conv: str, norm: str) -> None:
-    scale = state[f"{norm}.weight"] * torch.rsqrt(state[f"{norm}.running_var"] + 1e-5)
-    bias = state[f"{norm}.bias"] - state[f"{norm}.running_mean"] * scale
-    layer.load_state_dict({"weight": state[f"{conv}.weight"] * scale[:, None, None, None], "bias": bias})
+    mean, variance, scale, shift = (state[f"{norm}.{key}"] for key in ("running_mean", "running_var", "weight", "bias"))
+    weight, bias = fuse_conv_bn_weights(state[f"{conv}.weight"], None, mean, variance, 1e-5, scale, shift)
+    layer.load_state_dict({"weight": weight, "bias": bias})
 
 
 class Backbone(nn.Module):
@@ -109,12 +113,11 @@ class Backbone(nn.Module):
             features.append(stage(features[-1]))
         return [level * self.gain for level in features[2:]]
 
-    def take(self, state: Mapping[str, Tensor]) -> None:
-        """Load the weights that timm publishes."""
+    def load_timm_state_dict(self, state: Mapping[str, Tensor]) -> None:
         _fold(self.stem, state, "conv_stem", "bn1")
         for block in self.modules():
             if isinstance(block, _InvertedResidual):
-                block.take(state)
+                block.load_timm_state_dict(state)
 
 
 def backbones_in(network: nn.Module) -> list[Backbone]:

@@ -28,7 +28,8 @@ def make_optimizers(network: nn.Module, settings: Training, dtype: torch.dtype) 
 class Muon(torch.optim.Optimizer):
     """Momentum made orthogonal by Newton-Schulz steps (Jordan et al. 2024), scaled to Adam's size.
 
-    torch's own takes only 2-D parameters, and so no convolution.
+    torch's takes no convolution. timm's gives the same weights, but only in bfloat16: on a core limited to AVX2
+    its step for the default model takes 860 ms, and this one 60 ms in float32.
     """
 
     def __init__(self, parameters: Iterable[Tensor], weight_decay: float, dtype: torch.dtype) -> None:

@@ -93,4 +93,4 @@ def _load_imagenet(backbone: Backbone, local: str | None) -> None:
             backbone.load_state_dict(shipped.state_dict())
             return
     name = MOBILENETS[backbone.size]
-    load_pretrained(name, pretrained_file(name, "backbone", local), backbone.take)
+    load_pretrained(name, pretrained_file(name, "backbone", local), backbone.load_timm_state_dict)

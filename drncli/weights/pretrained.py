@@ -17,11 +17,11 @@ VGG16 = "timm/vgg16.tv_in1k"
 MOBILENETS = {"small": "timm/mobilenetv3_small_100.lamb_in1k", "large": "timm/mobilenetv3_large_100.ra_in1k"}
 
 
-def load_pretrained(name: str, path: Path, take: Callable[[Mapping[str, Tensor]], object]) -> None:
-    """Hand `take` the tensors in `path`, which should be a copy of `name`."""
+def load_pretrained(name: str, path: Path, load: Callable[[Mapping[str, Tensor]], object]) -> None:
+    """Call `load` with the tensors in `path`, which should be a copy of `name`."""
     path = path.expanduser()
     try:
-        take(torch.load(path, "cpu", weights_only=True) if path.suffix in (".pth", ".pt") else load_file(path))
+        load(torch.load(path, "cpu", weights_only=True) if path.suffix in (".pth", ".pt") else load_file(path))
     except (OSError, SafetensorError, RuntimeError, KeyError, EOFError, pickle.UnpicklingError) as error:
         raise DrnError(f"{path}: cannot be read as the weights of {name}: {cause(error)}") from error
 

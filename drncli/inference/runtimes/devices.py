@@ -59,4 +59,4 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     """Emulated bfloat16 is slower than float32, so it is used only where the hardware has it."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
