@@ -19,12 +19,12 @@ from stand_ins import stand_in_cases
 from drncli import Dehazer
 from drncli.config.loading import load_config
 from drncli.datasets.catalogue import SETS, locate, paired_set
-from drncli.datasets.frames import find_frames
+from drncli.datasets.clear_images import find_clear_images
 from drncli.images.arrays import fitted
 from drncli.images.plain import write_array
 from drncli.metrics.reference import psnr
 from drncli.report.pictures import labelled_sheet
-from drncli.synthesis.source import SyntheticSource, split_frames
+from drncli.synthesis.source import SyntheticSource, split_clear_images
 from drncli.weights.store import load_network
 
 Case = tuple[str, np.ndarray, np.ndarray]
@@ -94,9 +94,9 @@ def main() -> None:
     print_columns(f"{len(photos)} real photos, with default settings; sheets in {arguments.sheets}", models, columns)
 
     config = load_config("default")
-    frames = [frame for name in ("nyu", "outdoor") for frame in find_frames(root / name) if not frame.in_sots]
-    held = [frame.load() for frame in split_frames(frames, config.train.validation_share)[1][-count:]]
-    sharp = [frame.load()[0] for frame in split_frames(find_frames(root / "sharp"), SHARP_HELD_OUT)[1]]
+    frames = [frame for name in ("nyu", "outdoor") for frame in find_clear_images(root / name) if not frame.in_sots]
+    held = [frame.load() for frame in split_clear_images(frames, config.train.validation_share)[1][-count:]]
+    sharp = [frame.load()[0] for frame in split_clear_images(find_clear_images(root / "sharp"), SHARP_HELD_OUT)[1]]
     columns = []
     for name, model in models.items():
         gains = detail_gains(load_network(name), sharp) if model.has_detail else {}

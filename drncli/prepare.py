@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from drncli.datasets.frames import Frame, find_frames
+from drncli.datasets.clear_images import ClearImage, find_clear_images
 from drncli.datasets.manifest import Entry, Manifest, read_manifest
 from drncli.errors import DrnError
 from drncli.files.atomic import sweep_partials
@@ -39,7 +39,7 @@ _RECIPES = {
 @dataclass(frozen=True)
 class PlannedSet:
     folder: Path
-    frames: Sequence[Frame]
+    frames: Sequence[ClearImage]
     manifest: Manifest
 
 
@@ -53,7 +53,7 @@ def plan_sets(
     note: Callable[[str], None],
 ) -> list[PlannedSet]:
     """Choose every frame, A and β. `counts` are the training and test frames, where not the usual ones."""
-    found = find_frames(source, skip=[folder / name for name in ("TrainA", "TestA", "ITS")])
+    found = find_clear_images(source, skip=[folder / name for name in ("TrainA", "TestA", "ITS")])
     if not found or found[0].depth is None:
         raise DrnError(
             f"{source}: no frames with depth. Expected NYU Depth V2 (https://cs.nyu.edu/~fergus/datasets/"
@@ -66,7 +66,7 @@ def plan_sets(
         raise DrnError(f"{source}: it has {len(frames)} usable frames, too few for {max(1, train) + test}")
     order = np.random.default_rng(seed).permutation(len(frames))
     parts = {"ITS": order[:train]} if recipe == "its" else {"TrainA": order[test : test + train], "TestA": order[:test]}
-    sizes = [(frame.name, frame.image.stat().st_size) for frame in frames]
+    sizes = [(frame.name, frame.path.stat().st_size) for frame in frames]
     digest = hashlib.sha256(ascii(sizes).encode()).hexdigest()
     planned = []
     for name, chosen in parts.items():
@@ -87,7 +87,7 @@ def _split_sizes(available: int, train: int | None, test: int | None, note: Call
     return train, test
 
 
-def _entries(frame: Frame, index: int, recipe: str, seed: int, per_frame: int | None) -> Iterator[Entry]:
+def _entries(frame: ClearImage, index: int, recipe: str, seed: int, per_frame: int | None) -> Iterator[Entry]:
     settings, rng = _RECIPES[recipe], np.random.default_rng([seed, index])
     for number in range(1, (per_frame or settings.per_frame) + 1):
         airlight, beta = round(rng.uniform(*settings.airlight), 5), round(rng.uniform(*settings.beta), 5)
@@ -145,8 +145,8 @@ def _hazed(
     """All the files of one frame, by name. Its hazy versions are one batch."""
     airlight, beta = torch.tensor([(e.airlight, e.beta) for e in entries], device=device).T[..., None, None, None]
     t = transmission(torch.from_numpy(depth).to(device), beta)
-    scene = torch.from_numpy(pixels).to(device).permute(2, 0, 1).contiguous().float()
-    hazy = scatter(scene, t, airlight * 255).round().byte().permute(0, 2, 3, 1).cpu().numpy()
+    clear = torch.from_numpy(pixels).to(device).permute(2, 0, 1).contiguous().float()
+    hazy = scatter(clear, t, airlight * 255).round().byte().permute(0, 2, 3, 1).cpu().numpy()
     maps = (t[:, 0] * np.iinfo(t_type).max).round().cpu().numpy().astype(t_type)
     files = {entries[0].clear: pixels}
     for entry, image, plane in zip(entries, hazy, maps, strict=True):

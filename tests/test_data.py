@@ -10,8 +10,8 @@ from scenes import gap, hazed, load, ramp, save, scene, write_nyu, write_pairs
 from drncli.config.loading import load_config
 from drncli.datasets import sots
 from drncli.datasets.catalogue import paired_set
+from drncli.datasets.clear_images import find_clear_images
 from drncli.datasets.depth import fill_unknown
-from drncli.datasets.frames import find_frames
 from drncli.datasets.layouts import find_pairs
 from drncli.datasets.paired import PairedSource
 from drncli.datasets.samples import Shape, split_by_scene
@@ -147,7 +147,7 @@ def test_a_pair_is_cut_and_mirrored_as_one(tmp_path):
     source = PairedSource("its", paired_set("its", tmp_path).pairs, 0, 10)
     for rng in map(np.random.default_rng, range(8)):
         sample = source.draw(rng, rng, Shape(32, 64))
-        for part in (sample.crop, sample.scene):
+        for part in (sample.crop, sample.subsampled):
             assert np.ptp(part.hazy) > 0.05
             np.testing.assert_array_equal(part.hazy, part.clear)
 
@@ -174,7 +174,7 @@ def test_every_nyu_form(tmp_path, form):
         }[form]
         save(tmp_path / image, pixels, format="PNG")
         save(tmp_path / depths, depth.astype(np.uint16))
-    [frame] = find_frames(tmp_path)
+    [frame] = find_clear_images(tmp_path)
     assert gap(frame.load()[0], pixels) == 0
     assert gap(frame.load()[1], ramp(48, 64)) < 0.02
 

@@ -5,8 +5,8 @@ from scenes import TINY_DEFAULT, hazed, ramp, save, scene
 from torch.utils.data import default_collate
 
 from drncli.config.loading import load_config
+from drncli.datasets.clear_images import find_clear_images
 from drncli.datasets.example import Example
-from drncli.datasets.frames import find_frames
 from drncli.datasets.samples import sample_of
 from drncli.images.arrays import to_planes
 from drncli.model.base import inverted
@@ -127,7 +127,7 @@ def test_each_loss_of_the_default_model_has_a_key_and_every_parameter_a_gradient
     trainable = {name: p for name, p in network.named_parameters() if p.requires_grad}
     for parameter in trainable.values():  # Layers that start at zero would stop the gradient at the first step.
         parameter.data += 0.02 * torch.randn_like(parameter)
-    objective, source = network.objective(config, vgg), SyntheticSource(find_frames(nyu), config.haze, 0, 10)
+    objective, source = network.objective(config, vgg), SyntheticSource(find_clear_images(nyu), config.haze, 0, 10)
     terms = objective(Batches([source], objective.shape, config, Processes(torch.device("cpu")))[0])
     total, weights = terms.pop("total"), config.loss.model_dump()
     assert set(terms) == set(weights)

@@ -11,11 +11,11 @@ from scenes import hazed, load, scene
 from skimage import data
 
 from drncli import Dehazer
-from drncli.datasets.frames import find_frames
+from drncli.datasets.clear_images import find_clear_images
 from drncli.images.plain import read_rgb
 from drncli.metrics.no_reference import clipped_percent
 from drncli.metrics.reference import psnr
-from drncli.synthesis.source import split_frames
+from drncli.synthesis.source import split_clear_images
 from drncli.weights.store import load_network
 
 
@@ -41,7 +41,7 @@ def test_the_drn_brings_spoiled_input_nearer_the_truth():
 
 
 def test_the_drn_on_held_out_sharp_photos(real_data):
-    held = [frame.load()[0] for frame in split_frames(find_frames(real_data / "sharp"), 0.1)[1]]
+    held = [frame.load()[0] for frame in split_clear_images(find_clear_images(real_data / "sharp"), 0.1)[1]]
     gains = detail_gains(load_network("default"), held)
     assert gains["noisy JPEGs"] >= 1
     assert gains["clean input"] >= -0.2

@@ -5,7 +5,7 @@ import pytest
 from scenes import gap, hazed, save, scene
 
 from drncli.config.schema import HazeMix
-from drncli.datasets.frames import find_frames
+from drncli.datasets.clear_images import find_clear_images
 from drncli.datasets.samples import Shape
 from drncli.images.arrays import to_planes
 from drncli.model.results import Window
@@ -77,9 +77,9 @@ def test_the_scene_below_a_skyline_has_no_sky():
 def test_each_kind_of_haze_comes_with_labels_that_explain_it(tmp_path, kind):
     for number in range(3):
         save(tmp_path / f"{number}.png", scene(number, 90, 120))
-    source = SyntheticSource(find_frames(tmp_path), HazeMix(**{k: int(k == kind) for k in KINDS}), 0, 10)
+    source = SyntheticSource(find_clear_images(tmp_path), HazeMix(**{k: int(k == kind) for k in KINDS}), 0, 10)
     for rng in map(np.random.default_rng, range(6)):
-        truth = source.draw(rng, rng, Shape(32, 64)).scene
+        truth = source.draw(rng, rng, Shape(32, 64)).subsampled
         again = truth.clear * truth.transmission + truth.airlight * (1 - truth.transmission)
         assert (np.abs(again - truth.hazy) * truth.transmission_weight).mean() < 0.03
         assert (truth.transmission == 1).all() == (kind in ("clear", "pale"))
@@ -95,9 +95,9 @@ def test_a_photo_with_haze_of_its_own_is_no_truth(tmp_path):
     veiled = hazed(clear, beta=1.5)
     assert own_haze(clear, *guess_layout(clear)) < HAZE_FREE < own_haze(veiled, *guess_layout(veiled))
     save(tmp_path / "clear.png", clear), save(tmp_path / "veiled.png", veiled)
-    source = SyntheticSource(find_frames(tmp_path), HazeMix(**{k: int(k == "room") for k in KINDS}), 0, 10)
+    source = SyntheticSource(find_clear_images(tmp_path), HazeMix(**{k: int(k == "room") for k in KINDS}), 0, 10)
     for rng in map(np.random.default_rng, range(12)):
-        assert np.quantile(source.draw(rng, rng, Shape(None, 64)).scene.clear.min(0), 0.3) < 0.2
+        assert np.quantile(source.draw(rng, rng, Shape(None, 64)).subsampled.clear.min(0), 0.3) < 0.2
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -22,15 +22,15 @@ def data(
       drn data --data-root data
     """
     from drncli.datasets.catalogue import SETS
-    from drncli.datasets.inventory import take_stock
+    from drncli.datasets.inventory import dataset_statuses
 
-    stocks = []
+    statuses = []
     with progress("Checking sets", len(SETS)) as advance:
-        for stock in take_stock(data_root):
-            stocks.append(stock)
+        for status in dataset_statuses(data_root):
+            statuses.append(status)
             advance(1)
     if as_json:
-        show(json.dumps({"root": data_root, "sets": [asdict(stock) for stock in stocks]}, default=str))
+        show(json.dumps({"root": data_root, "sets": [asdict(status) for status in statuses]}, default=str))
     else:
         rows = [
             [
@@ -39,12 +39,12 @@ def data(
             ]
             if s.folder
             else [s.name, "-", str(s.official or "-"), "-", "-", "not found"]
-            for s in stocks
+            for s in statuses
         ]
         header = ["Set", "Images", "Official", "Scenes", "Faults", "Folder"]
         show_table(f"Sets under {data_root.absolute()}", header, rows)
-        for stock in stocks:
-            if stock.faults:
-                show(f"\nFaults in {stock.name}:{some(stock.faults, 10)}")
-    if any(stock.faults for stock in stocks):
+        for status in statuses:
+            if status.faults:
+                show(f"\nFaults in {status.name}:{some(status.faults, 10)}")
+    if any(status.faults for status in statuses):
         raise typer.Exit(1)

@@ -83,18 +83,20 @@ def run_training(
     folder: "RunFolder", config: "Config", origin: "Origin", device: str, max_minutes: float | None
 ) -> None:
     from drncli.inference.runtimes.devices import pick_device
-    from drncli.training.processes import joined
+    from drncli.training.processes import init_distributed
     from drncli.training.setup import make_trainer
 
-    with joined(pick_device(device)) as processes, folder.locked(processes.leads):
-        note = say if processes.leads else lambda _: None
+    with init_distributed(pick_device(device)) as processes, folder.locked(processes.is_main):
+        note = say if processes.is_main else lambda _: None
         trainer = make_trainer(config, origin, folder, processes, note, _tell)
         state, total = trainer.state, config.train.steps
         note(f"{folder.path}: step {state.step} of {total}, on {processes.device} in {str(trainer.dtype)[6:]}.")
         command = f"drn train --resume -o {_quoted(str(folder.path))}"
         command += "" if device == "auto" else f" --device {device}"
         try:
-            with progress("Training", total, state.step) if processes.leads else nullcontext(lambda _: None) as advance:
+            with (
+                progress("Training", total, state.step) if processes.is_main else nullcontext(lambda _: None) as advance
+            ):
                 interrupted = trainer.run(max_minutes, lambda _: advance(1))
         except WriteError as error:
             kept = "Its last checkpoint is whole" if folder.has_checkpoint else "It has no checkpoint yet"
@@ -102,7 +104,7 @@ def run_training(
         if state.step < total:
             note(f"Stopped at step {state.step} of {total}. Go on with: {command}")
         note(f"Weights: {folder.best}" + ("" if state.best is None else f" ({state.best:.2f} dB on validation)"))
-        if processes.leads and folder.never_beat_its_start():
+        if processes.is_main and folder.never_beat_its_start():
             note(
                 f"Training never beat its starting weights on validation, so {folder.best.name} is a copy of those. "
                 f"The trained ones are {folder.last}. More pairs, more steps or a lower train.lr may help."

@@ -10,7 +10,7 @@ from drncli.errors import DrnError
 
 
 @dataclass
-class Stock:
+class DatasetStatus:
     name: str
     folder: Path | None
     official: int | None
@@ -19,19 +19,19 @@ class Stock:
     faults: list[str] = field(default_factory=list)
 
 
-def take_stock(root: Path) -> Iterator[Stock]:
+def dataset_statuses(root: Path) -> Iterator[DatasetStatus]:
     for name, known in SETS.items():
-        stock = Stock(name, locate(name, root), known.official)
+        status = DatasetStatus(name, locate(name, root), known.official)
         try:
-            if stock.folder and known.paired:
+            if status.folder and known.paired:
                 found = paired_set(name, root)
-                stock.count, stock.scenes = len(found.pairs), len({pair.scene for pair in found.pairs})
-                stock.faults = checked(found).faults
-            elif stock.folder:
-                stock.count = len(hazy_set(name, root)[1])
+                status.count, status.scenes = len(found.pairs), len({pair.scene for pair in found.pairs})
+                status.faults = checked(found).faults
+            elif status.folder:
+                status.count = len(hazy_set(name, root)[1])
         except DrnError as error:
-            stock.faults.append(str(error))
-        yield stock
+            status.faults.append(str(error))
+        yield status
 
 
 def checked(found: PairSet) -> PairSet:

@@ -12,7 +12,7 @@ from drncli.datasets.samples import Sample, Shape, digest_of, evenly, random_box
 from drncli.images.arrays import fitted, resized, to_planes
 
 # Thumbnails are cut from a copy of this size, and not from 20 megapixels each time.
-_REDUCED_SIDE = 768
+_DOWNSAMPLED_SIDE = 768
 
 
 class PairedSource:
@@ -22,10 +22,10 @@ class PairedSource:
         self.scenes = len({pair.scene for pair in self._training})
         self.held_scenes = len({pair.scene for pair in self._held})
         self.digest = digest_of(pair.name for pair in pairs)
-        self._cache = Cache(_full_and_reduced, cache_mb)
+        self._cache = Cache(_full_and_downsampled, cache_mb)
 
     def draw(self, choice: Generator, rng: Generator, shape: Shape) -> Sample[np.ndarray]:
-        full, reduced = self._cache[self._training[choice.integers(len(self._training))]]
+        full, downsampled = self._cache[self._training[choice.integers(len(self._training))]]
         step = -1 if rng.random() < 0.5 else 1
         crop = thumbnail = None
         if shape.crop:
@@ -33,8 +33,8 @@ class PairedSource:
             cut = [None if part is None else part.take(rows, 0).take(columns[::step], 1) for part in full[:3]]
             crop = _example(cut, full.airlight)
         if side := shape.thumbnail:
-            box = random_box(rng, reduced.hazy.shape[:2], smallest=0.7)
-            small = [None if part is None else resized(part[box], side, side)[:, ::step] for part in reduced[:3]]
+            box = random_box(rng, downsampled.hazy.shape[:2], smallest=0.7)
+            small = [None if part is None else resized(part[box], side, side)[:, ::step] for part in downsampled[:3]]
             thumbnail = _example(small, full.airlight)
         return sample_of(crop, thumbnail, rng)
 
@@ -43,10 +43,10 @@ class PairedSource:
             yield self._name, *pair.images()
 
 
-def _full_and_reduced(pair: Pair) -> tuple[Loaded, Loaded]:
+def _full_and_downsampled(pair: Pair) -> tuple[Loaded, Loaded]:
     full = pair.load()
-    t = None if full.transmission is None else fitted(full.transmission, _REDUCED_SIDE)
-    return full, Loaded(fitted(full.hazy, _REDUCED_SIDE), fitted(full.clear, _REDUCED_SIDE), t, full.airlight)
+    t = None if full.transmission is None else fitted(full.transmission, _DOWNSAMPLED_SIDE)
+    return full, Loaded(fitted(full.hazy, _DOWNSAMPLED_SIDE), fitted(full.clear, _DOWNSAMPLED_SIDE), t, full.airlight)
 
 
 def _example(parts: Sequence[np.ndarray | None], airlight: np.ndarray | None) -> Example:

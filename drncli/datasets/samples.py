@@ -12,7 +12,7 @@ from drncli.datasets.example import Example
 
 Array = TypeVar("Array")
 # Losses on a thumbnail are taken on every second pixel: t and A are far smoother than that.
-SCENE_STRIDE = 2
+LOSS_STRIDE = 2
 PREVIEW_SHARE = 1 / 8
 
 
@@ -33,12 +33,12 @@ class Sample(NamedTuple, Generic[Array]):
 
     crop: Patch[Array]
     thumbnail: Array
-    scene: Patch[Array]  # every `SCENE_STRIDE`th pixel of the thumbnail
+    subsampled: Patch[Array]  # every `LOSS_STRIDE`th pixel of the thumbnail
     preview: Array  # the height and width of a small copy that should give the same result, or zeros
 
 
 class Unlabelled(NamedTuple, Generic[Array]):
-    """Two thumbnails of one real hazy photo, and where every `SCENE_STRIDE`th pixel of the first is in the second."""
+    """Two thumbnails of one real hazy photo, and where every `LOSS_STRIDE`th pixel of the first is in the second."""
 
     plain: Array
     covered: Array
@@ -104,9 +104,7 @@ def sample_of(crop: Example | None, thumbnail: Example | None, rng: Generator) -
     if thumbnail is None:
         return sample
     preview = (thumbnail.hazy.shape[1] * rng.uniform(0.4, 0.9) * np.array([1, rng.uniform(0.9, 1.6)])).astype(np.int64)
-    return Sample(
-        sample.crop, thumbnail.hazy, _patch(thumbnail, SCENE_STRIDE), preview * (rng.random() < PREVIEW_SHARE)
-    )
+    return Sample(sample.crop, thumbnail.hazy, _patch(thumbnail, LOSS_STRIDE), preview * (rng.random() < PREVIEW_SHARE))
 
 
 def _patch(example: Example, stride: int = 1) -> Patch[np.ndarray]:

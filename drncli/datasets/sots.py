@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from drncli.datasets.catalogue import lies_in, paired_set
-from drncli.datasets.frames import Frame
+from drncli.datasets.clear_images import ClearImage
 from drncli.datasets.likeness import same_scenes
 from drncli.datasets.matching import ID_AND_LEVEL, haze_in_name
 from drncli.datasets.pairs import SOTS_HAZY_SIZE, SOTS_INDOOR_IDS, Pair
@@ -27,18 +27,18 @@ class SotsGuard:
         barred = self._barred(folder, {pair.number: pair.clear for pair in pairs}, pairs)
         return [pair for pair in pairs if pair.number not in barred]
 
-    def kept_frames(self, frames: Sequence[Frame], pairs: Sequence[Pair]) -> list[Frame]:
-        """`pairs` are those that have these frames as their truths, if there are any."""
-        kept = [frame for frame in frames if not frame.in_sots]
+    def kept_images(self, images: Sequence[ClearImage], pairs: Sequence[Pair]) -> list[ClearImage]:
+        """`pairs` are those that have these images as their truths, if there are any."""
+        kept = [image for image in images if not image.in_sots]
         barred: set[Path] = set()
         by_folder: dict[Path, list[Path]] = {}
-        for frame in kept:
-            if frame.depth is None and _id_of(frame.image) is not None:
-                by_folder.setdefault(frame.image.parent, []).append(frame.image)
-        for parent, images in by_folder.items():
-            ids = self._barred(parent, {_id_of(path): path for path in images}, pairs)
-            barred.update(path for path in images if _id_of(path) in ids)
-        return [frame for frame in kept if frame.image not in barred]
+        for image in kept:
+            if image.depth is None and _id_of(image.path) is not None:
+                by_folder.setdefault(image.path.parent, []).append(image.path)
+        for parent, paths in by_folder.items():
+            ids = self._barred(parent, {_id_of(path): path for path in paths}, pairs)
+            barred.update(path for path in paths if _id_of(path) in ids)
+        return [image for image in kept if image.path not in barred]
 
     def _barred(self, folder: Path, truths: Mapping[int | None, Path], pairs: Sequence[Pair]) -> set[int]:
         """The ids that are SOTS scenes in this folder, given the truth of each id."""

@@ -11,7 +11,7 @@ from drncli.model.results import Haze, Outputs, Window
 from drncli.model.sampling import resize, whole
 from drncli.physics.scattering import unscatter
 
-_LONGEST_SIDE = 4096  # Enlarging a side takes memory in proportion to its two lengths.
+_LONGEST_SIDE = 4096  # Upsampling a side takes memory in proportion to its two lengths.
 
 
 class Model(nn.Module):
@@ -65,6 +65,6 @@ def inverted(hazy: Tensor, t: Tensor, airlight: Tensor) -> Outputs[Tensor]:
 
 
 def at_most(pixels: int, height: int, width: int) -> tuple[int, int]:
-    """The size, reduced in proportion if it has more than `pixels`, or is very long."""
+    """The size, scaled down if it has more than `pixels`, or is very long."""
     scale = min(1.0, math.sqrt(pixels / (height * width)), _LONGEST_SIDE / max(height, width))
     return max(1, round(height * scale)), max(1, round(width * scale))

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from drncli.config.schema import Config
-from drncli.datasets.samples import PREVIEW_SHARE, SCENE_STRIDE, Patch, Shape, Unlabelled
+from drncli.datasets.samples import LOSS_STRIDE, PREVIEW_SHARE, Patch, Shape, Unlabelled
 from drncli.errors import UsageError
 from drncli.model import losses
 from drncli.model.base import inverted
@@ -44,7 +44,7 @@ class DefaultObjective(Objective):
         return terms
 
     def _on_thumbnails(self, batch: Batch) -> dict[str, Tensor]:
-        (_, thumbnails, scene, sizes), real = batch
+        (_, thumbnails, subsampled, sizes), real = batch
         previewed = sizes[:, 0].nonzero()[:, 0].tolist() if self.weights["preview"] else []
         previews = [_preview(thumbnails[index, None], sizes[index].tolist()) for index in previewed]
         covered = thumbnails[:0] if real is None else real.covered
@@ -54,18 +54,20 @@ class DefaultObjective(Objective):
             Haze(*parts) for parts in zip(*(part.split(counts) for part in estimates), strict=True)
         )
 
-        outputs = self._inverted(scene.hazy, haze)
-        error = (outputs.coarse - scene.clear) * scene.image_weight
-        terms = losses.pixel_losses(outputs, scene)
+        outputs = self._inverted(subsampled.hazy, haze)
+        error = (outputs.coarse - subsampled.clear) * subsampled.image_weight
+        terms = losses.pixel_losses(outputs, subsampled)
         terms |= {"halo": losses.halo_loss(error), "chroma": losses.chroma_loss(error), "preview": error.new_zeros(())}
         if previewed:  # A small copy of a photo must come out as the photo does.
-            change = self._inverted(scene.hazy[previewed], of_previews).coarse - outputs.coarse[previewed].detach()
-            terms["preview"] = (change.abs() * scene.image_weight[previewed]).sum() / (error.numel() * PREVIEW_SHARE)
+            change = self._inverted(subsampled.hazy[previewed], of_previews).coarse - outputs.coarse[previewed].detach()
+            terms["preview"] = (change.abs() * subsampled.image_weight[previewed]).sum() / (
+                error.numel() * PREVIEW_SHARE
+            )
         return terms if real is None else terms | self._on_unlabelled(real, of_covered)
 
     def _on_unlabelled(self, real: Unlabelled[Tensor], haze: Haze[Tensor]) -> dict[str, Tensor]:
         """An overlay must not change the result, and the result must have no veil left."""
-        hazy = real.plain[..., ::SCENE_STRIDE, ::SCENE_STRIDE].contiguous()
+        hazy = real.plain[..., ::LOSS_STRIDE, ::LOSS_STRIDE].contiguous()
         with torch.no_grad():
             target = self._inverted(hazy, self.network.estimate(real.plain)).coarse
         outputs = self._inverted(hazy, haze, Window(real.rows, real.columns))
@@ -73,7 +75,7 @@ class DefaultObjective(Objective):
         return {"consistency": consistency} | losses.prior_losses(outputs, hazy, real.visible)
 
     def _inverted(self, hazy: Tensor, haze: Haze[Tensor], window: Window[Tensor] | None = None) -> Outputs[Tensor]:
-        places = pixel_centres(0, THUMBNAIL, THUMBNAIL, hazy)[:, ::SCENE_STRIDE]
+        places = pixel_centres(0, THUMBNAIL, THUMBNAIL, hazy)[:, ::LOSS_STRIDE]
         window = window or Window(places, places)
         with torch.autocast(hazy.device.type, enabled=False):  # The losses are on A before it is matched to the pixels.
             return self.network.invert(hazy, haze, window)._replace(airlight=upsample(haze.airlight, window))

@@ -13,7 +13,7 @@ PYRAMID_WIDTH = 20
 
 
 class Pyramid(nn.Module):
-    """Pools by 32, 16, 8 and 4, a convolution each, enlarged and joined to the input: 20 to 24 channels."""
+    """Pools by 32, 16, 8 and 4, a convolution each, upsampled and joined to the input: 20 to 24 channels."""
 
     factors = (32, 16, 8, 4)
 
@@ -77,8 +77,8 @@ class TransmissionNet(nn.Module):
             features = transition(skips[-1])
         features = self.middle(features)
         for level in reversed(range(len(skips))):
-            enlarged = F.interpolate(self.ups[level](features), scale_factor=2.0, mode="bilinear")
-            features = self.decoder[level](enlarged + skips[level])
+            upsampled = F.interpolate(self.ups[level](features), scale_factor=2.0, mode="bilinear")
+            features = self.decoder[level](upsampled + skips[level])
         features = F.interpolate(self.narrow(features), scale_factor=4.0, mode="bilinear")
         return self.head(torch.cat([features, image * 2 - 1], 1))
 
@@ -100,6 +100,6 @@ class AirlightNet(nn.Module):
             # Padded here: given a 1×1 input to pad, oneDNN's bfloat16 kernel returns garbage gradients.
             features = F.leaky_relu(down(F.pad(features, (1, 1, 1, 1))), 0.2)
         for level in reversed(range(len(skips))):
-            enlarged = F.interpolate(F.leaky_relu(features, 0.2), skips[level].shape[-2:])
-            features = self.ups[level](torch.cat([enlarged, skips[level]], 1))
+            upsampled = F.interpolate(F.leaky_relu(features, 0.2), skips[level].shape[-2:])
+            features = self.ups[level](torch.cat([upsampled, skips[level]], 1))
         return torch.sigmoid(features.float().mean((2, 3), keepdim=True) + 1)

@@ -17,7 +17,7 @@ _SUMMARY = 64
 
 
 class FilmBlock(nn.Module):
-    """A residual block, scaled and shifted by its own global mean and by a summary of the scene."""
+    """A residual block, scaled and shifted by its own global mean and by a summary of the image."""
 
     def __init__(self, width: int, kernel: int = 3) -> None:
         super().__init__()
@@ -74,6 +74,7 @@ class Estimator(nn.Module):
         self.pooled = nn.Sequential(nn.Linear(2 * widths[-1] + _SUMMARY, 128), nn.SiLU(), nn.Linear(128, _SUMMARY))
         self.ups = nn.ModuleList(conv(coarse, fine, 1) for fine, coarse in pairwise(widths))
         self.decoder = nn.ModuleList([FilmBlock(widths[0], 1), FilmBlock(widths[1]), FilmBlock(widths[2])])
+        # Stored weights fix these names: `field` gives the affine coefficients.
         self.field = zeroed(conv(widths[0], 5, 1))
         self.colour = nn.Linear(_SUMMARY, 5)
         self.unevenness = zeroed(conv(widths[-1], 3, 1))

@@ -22,8 +22,8 @@ class Batch(NamedTuple):
         def moved(parts: Sequence[Tensor]) -> list[Tensor]:
             return [part.to(device, non_blocking=True) for part in parts]
 
-        crop, thumbnail, scene, preview = self.labelled
-        labelled = Sample(Patch(*moved(crop)), moved([thumbnail])[0], Patch(*moved(scene)), preview)
+        crop, thumbnail, subsampled, preview = self.labelled
+        labelled = Sample(Patch(*moved(crop)), moved([thumbnail])[0], Patch(*moved(subsampled)), preview)
         return Batch(labelled, self.unlabelled and Unlabelled(*moved(self.unlabelled)))
 
 

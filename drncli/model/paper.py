@@ -12,7 +12,7 @@ from drncli.model.network import Network
 from drncli.model.results import Haze, Outputs, Window
 from drncli.physics.scattering import transmission_from_logit
 
-# Past this size t and A are estimated on a reduced copy, which bounds the memory.
+# Past this size t and A are estimated on a downsampled copy, which bounds the memory.
 MOST_ESTIMATED_PIXELS = 2_100_000
 
 
@@ -66,8 +66,8 @@ class PaperNet(Network):
 
     def caveats(self, height: int, width: int) -> list[str]:
         rows, columns = self.thumbnail_size(height, width)
-        reduced = (rows, columns) != (height, width)
-        return [f"t and A were estimated on a copy reduced to {columns}×{rows}"] if reduced else []
+        downsampled = (rows, columns) != (height, width)
+        return [f"t and A were estimated on a copy reduced to {columns}×{rows}"] if downsampled else []
 
     def restore(self, hazy: Tensor, haze: Haze, window: Window, detail: float = 1) -> Outputs[Tensor]:
         _, coarse, t, airlight, _ = self.invert(hazy, haze, window)

@@ -26,10 +26,10 @@ def photographed(hazy: np.ndarray, rng: Generator, severity: float) -> np.ndarra
 
 
 def as_thumbnail(hazy: np.ndarray, rng: Generator, severity: float) -> np.ndarray:
-    """A reduced photo, as 3×H×W. Reducing averages most noise and blocks away, unless the photo was small."""
+    """A downsampled photo, as 3×H×W. That averages most noise and blocks away, unless the photo was small."""
     if severity < 0.2 or rng.random() < 0.6:
         return to_planes(photographed(hazy, rng, severity * (0.3 if rng.random() < 0.75 else 0.9)))
-    # JPEG's ringing outlasts a slight reduction, and makes the darkest pixel darker than the haze left it.
+    # JPEG's ringing outlasts slight downsampling, and makes the darkest pixel darker than the haze left it.
     size, scale = hazy.shape[:0:-1], rng.uniform(1, 1.6)
     larger = cv2.resize(to_pixels(hazy), [int(side * scale) for side in size], interpolation=cv2.INTER_CUBIC)
     return to_planes(cv2.resize(through_jpeg(larger, int(rng.integers(60, 93))), size))

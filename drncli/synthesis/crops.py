@@ -16,7 +16,7 @@ _UNSPOILED, _SOFTENED = 0.22, 0.25  # shares of the crops
 
 def detail_crop(pixels: np.ndarray, side: int, rng: Generator) -> Example:
     """A part of the H×W×3 photo under even haze."""
-    # Reducing a photo hides its own compression. Enlarging one makes it as smooth as a large photo is.
+    # Downsampling a photo hides its own compression. Upsampling one makes it as smooth as a large photo is.
     spoiled = rng.random() > _UNSPOILED
     zoom = float(rng.choice((0.6, 1, 1, 1, 2 if spoiled else 1))) ** rng.random()
     rows, columns = (random_span(rng, length, round(side / zoom)) for length in pixels.shape[:2])

@@ -1,4 +1,4 @@
-"""What lies over a picture and has no haze: bars, frames, captions, no-data collars, dashboards and insets."""
+"""What lies over a picture and has no haze: bars, borders, captions, no-data collars, dashboards and insets."""
 
 import string
 from collections.abc import Callable
@@ -51,7 +51,7 @@ class Overlay:
 
 
 def random_overlay(side: int, donor: Donor, rng: Generator) -> Overlay:
-    draw = (_bars, _frame, _caption, _collar, _dashboard, _inset)[rng.choice(6, p=(0.1, 0.08, 0.13, 0.14, 0.3, 0.25))]
+    draw = (_bars, _border, _caption, _collar, _dashboard, _inset)[rng.choice(6, p=(0.1, 0.08, 0.13, 0.14, 0.3, 0.25))]
     return draw(side, donor, rng)
 
 
@@ -77,7 +77,7 @@ def _bars(side: int, _: Donor, rng: Generator) -> Overlay:
     return Overlay(_black_or_white(rng), _outside(side, margins), margins)
 
 
-def _frame(side: int, _: Donor, rng: Generator) -> Overlay:
+def _border(side: int, _: Donor, rng: Generator) -> Overlay:
     across = 1 + round(side * 0.08 * rng.random() ** 3)
     down = round(across * rng.uniform(0.8, 1.6))
     margins = (down, down, across, across)

@@ -23,14 +23,14 @@ class Atmosphere:
 
 def render(air: Atmosphere, sky_mask: np.ndarray) -> Example:
     t = np.exp(-air.optical_depth).reshape(-1, *sky_mask.shape)
-    light, scene = air.airlight.clip(0.01, 1).astype(np.float32), air.radiance.clip(0, 1)
+    light, clear = air.airlight.clip(0.01, 1).astype(np.float32), air.radiance.clip(0, 1)
     if air.power == 1:
-        hazy = (scene - light) * t + light
+        hazy = (clear - light) * t + light
     else:
-        hazy = (scene**air.power * t + light**air.power * (1 - t)) ** (1 / air.power)
+        hazy = (clear**air.power * t + light**air.power * (1 - t)) ** (1 / air.power)
     if air.power != 1 or len(t) > 1:
         # The one t that explains those values by Eq. 1, by least squares, and as itself where J is near A.
-        span = scene - light
+        span = clear - light
         t = ((hazy - light) * span + 1e-3 * t).sum(0, keepdims=True) / (span**2 + 1e-3).sum(0, keepdims=True)
     if air.saturation != 1:
         hazy = hazy + (desaturated(hazy - light, 1 - air.saturation) + light - hazy) * (1 - t)
@@ -42,4 +42,4 @@ def render(air: Atmosphere, sky_mask: np.ndarray) -> Example:
     # Where nothing of the scene is left, any t is right, and a high one amplifies less noise.
     lost = certainty < 0.15
     t = np.where(lost, np.float32(_SKY_TRANSMISSION), t.clip(air.recoverable, 1))
-    return Example(hazy, hazy + (scene - hazy) * certainty, t, light, np.where(lost, np.float32(0.2), certainty))
+    return Example(hazy, hazy + (clear - hazy) * certainty, t, light, np.where(lost, np.float32(0.2), certainty))

@@ -36,14 +36,14 @@ def with_taller_sky(scene: Scene, rng: Generator) -> Scene:
 
 
 def below_skyline(scene: Scene) -> Scene:
-    """Stretch what lies under the sky over the frame, or the lower half at least."""
+    """Stretch what lies under the sky over the whole height, or the lower half at least."""
     height, width = scene.depth.shape
     first = min(height // 2, int(np.argmax(scene.sky.mean(1) < 0.05)))
     return scene.map_planes(lambda plane: cv2.resize(plane[first:], (width, height)))
 
 
 def under_sky(scene: Scene, sky: np.ndarray | None, rng: Generator) -> Scene:
-    """`scene` pressed into the bottom of the frame, under `sky` (3×H×W, of any size) or a painted one."""
+    """`scene` pressed into the bottom of the image, under `sky` (3×H×W, of any size) or a painted one."""
     height, width = scene.depth.shape
     has_skyline = scene.sky[:2].mean() > 0.7 and scene.sky.mean() > 0.08
     drop = round(height * (rng.uniform(0, 0.6) if has_skyline else rng.uniform(0.05, 0.35)))

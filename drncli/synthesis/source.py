@@ -10,8 +10,8 @@ from numpy.random import Generator
 
 from drncli.config.schema import HazeMix
 from drncli.datasets.cache import Cache
+from drncli.datasets.clear_images import ClearImage
 from drncli.datasets.example import Example
-from drncli.datasets.frames import Frame
 from drncli.datasets.samples import Sample, Shape, digest_of, random_box, sample_of, split_by_scene
 from drncli.images.arrays import fitted, resized, to_pixels, to_planes
 from drncli.synthesis.camera import as_thumbnail, photographed
@@ -28,7 +28,7 @@ _LONGEST_SIDE = 1024
 _TRIES = 12  # photos drawn in search of one without haze
 
 
-class _ClearPhoto(NamedTuple):
+class _Decoded(NamedTuple):
     pixels: np.ndarray  # H×W×3 uint8
     depth: np.ndarray  # H×W uint8
     sky: np.ndarray | None  # H×W uint8; None where the depth was measured
@@ -53,15 +53,15 @@ class _ClearPhoto(NamedTuple):
 class _Pool:
     """Photos to draw from."""
 
-    def __init__(self, frames: Sequence[Frame], cache: Cache[Frame, _ClearPhoto]) -> None:
-        self._by_depth = [[frame for frame in frames if (frame.depth is not None) == has] for has in (False, True)]
+    def __init__(self, images: Sequence[ClearImage], cache: Cache[ClearImage, _Decoded]) -> None:
+        self._by_depth = [[image for image in images if (image.depth is not None) == has] for has in (False, True)]
         self._cache = cache
 
-    def any(self, rng: Generator, measured: bool = False) -> _ClearPhoto:
-        frames = self._by_depth[measured] or self._by_depth[not measured]
-        return self._cache[frames[rng.integers(len(frames))]]
+    def any(self, rng: Generator, measured: bool = False) -> _Decoded:
+        images = self._by_depth[measured] or self._by_depth[not measured]
+        return self._cache[images[rng.integers(len(images))]]
 
-    def haze_free(self, rng: Generator, measured: bool = False) -> _ClearPhoto:
+    def haze_free(self, rng: Generator, measured: bool = False) -> _Decoded:
         """A truth with haze of its own would teach the model to keep haze."""
         tried = []
         for _ in range(_TRIES):
@@ -91,12 +91,12 @@ class _Pool:
 
 
 class SyntheticSource:
-    def __init__(self, frames: Sequence[Frame], mix: HazeMix, validation_share: float, cache_mb: int) -> None:
+    def __init__(self, images: Sequence[ClearImage], mix: HazeMix, validation_share: float, cache_mb: int) -> None:
         cache = Cache(_load, cache_mb)
-        training, held = split_frames(frames, validation_share)
+        training, held = split_clear_images(images, validation_share)
         self._training, self._held = _Pool(training, cache), _Pool(held, cache)
         self.scenes, self.held_scenes = len(training), len(held)
-        self.digest = digest_of(frame.name for frame in frames)
+        self.digest = digest_of(image.name for image in images)
         shares = np.array([getattr(mix, name) for name in KINDS])
         self._shares = shares / shares.sum()
 
@@ -124,7 +124,7 @@ class SyntheticSource:
             example = _hazed(self._held.staged(photo.scene(photo.depth.shape), kind, rng), kind, rng)
             yield name, photographed(example.hazy, rng, 0.7 * kind.camera), to_pixels(example.clear)
 
-    def _thumbnail(self, photo: _ClearPhoto, kind: Kind, side: int, rng: Generator) -> Example:
+    def _thumbnail(self, photo: _Decoded, kind: Kind, side: int, rng: Generator) -> Example:
         overlay = None
         if rng.random() < kind.overlay:
             overlay = random_overlay(side, lambda: self.foreground(side, rng), rng)
@@ -134,11 +134,11 @@ class SyntheticSource:
         return replace(example, hazy=as_thumbnail(example.hazy, rng, kind.camera))
 
 
-def split_frames(frames: Sequence[Frame], share: float) -> tuple[list[Frame], list[Frame]]:
-    """Training and validation frames. Frames with depth that come in many folders are a video a folder."""
-    videos = len({frame.image.parent for frame in frames if frame.depth}) > 2
+def split_clear_images(images: Sequence[ClearImage], share: float) -> tuple[list[ClearImage], list[ClearImage]]:
+    """Training and validation images. Where those with depth come in many folders, each folder is one scene."""
+    videos = len({image.path.parent for image in images if image.depth}) > 2
     return split_by_scene(
-        frames, lambda f: f.name.rpartition("/")[0] or f.name if videos and f.depth else f.name, share
+        images, lambda i: i.name.rpartition("/")[0] or i.name if videos and i.depth else i.name, share
     )
 
 
@@ -146,13 +146,13 @@ def _hazed(scene: Scene, kind: Kind, rng: Generator) -> Example:
     return render(kind.atmosphere(scene, rng), scene.sky)
 
 
-def _load(frame: Frame) -> _ClearPhoto:
-    pixels, depth = frame.load()
+def _load(image: ClearImage) -> _Decoded:
+    pixels, depth = image.load()
     pixels = fitted(pixels, _LONGEST_SIDE)
     if depth is not None:
-        return _ClearPhoto(pixels, _bytes(fitted(depth, _LONGEST_SIDE)), None, 0)
+        return _Decoded(pixels, _bytes(fitted(depth, _LONGEST_SIDE)), None, 0)
     depth, sky = guess_layout(pixels)
-    return _ClearPhoto(pixels, _bytes(depth), _bytes(sky), own_haze(pixels, depth, sky))
+    return _Decoded(pixels, _bytes(depth), _bytes(sky), own_haze(pixels, depth, sky))
 
 
 def _bytes(plane: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from drncli.datasets.cache import Cache
-from drncli.datasets.samples import SCENE_STRIDE, Unlabelled, positions, random_box
+from drncli.datasets.samples import LOSS_STRIDE, Unlabelled, positions, random_box
 from drncli.errors import DrnError
 from drncli.files.finding import images_in
 from drncli.images.arrays import fitted, resized, to_planes
@@ -37,7 +37,7 @@ class UnlabelledSource:
         overlay = random_overlay(side, lambda: self._donor(side, rng), rng)
         small = fitted(pixels, round(side * rng.uniform(0.8, 1.6))) if rng.random() < 0.4 else pixels
         covered = overlay.over(to_planes(resized(small, *overlay.inner_size)))
-        places = positions(np.arange(0, side, SCENE_STRIDE), side).astype(np.float32)
+        places = positions(np.arange(0, side, LOSS_STRIDE), side).astype(np.float32)
         (top, _, left, _), (height, width) = overlay.margins, overlay.inner_size
         rows, columns = (top + places * height) / side, (left + places * width) / side
         visible = overlay.alpha[(rows * side).astype(int)][:, (columns * side).astype(int)] < 0.01

@@ -77,7 +77,7 @@ class Trainer:
 
     def validate(self) -> None:
         state = self.state
-        if not self.processes.leads:
+        if not self.processes.is_main:
             return
         count = self.config.train.validation_images
         scores = validate(state.averaged, self.batches.sources, count, self.processes.device)
@@ -89,13 +89,13 @@ class Trainer:
             state.best = scores["psnr"]
 
     def _record(self, values: dict[str, Any], **more: float) -> None:
-        if self.processes.leads:
+        if self.processes.is_main:
             record = {"step": self.state.step, "seconds": round(self.state.seconds, 2), **values, **more}
             self.folder.log(record)
             self.on_record(record)
 
     def _save(self, plots: bool) -> None:
-        if self.processes.leads:
+        if self.processes.is_main:
             self.folder.save(self.state)
             if plots:
                 plot_run(self.folder.records(), self.folder.path)

@@ -62,8 +62,8 @@ def make_trainer(
     if state.step > settings.steps:
         raise UsageError(f"{folder.path} is already at step {state.step}, past --steps {settings.steps}")
 
-    processes.wait()  # Every process has looked at the folder before the leader writes to it.
-    if processes.leads:
+    processes.wait()  # Every process has looked at the folder before the main one writes to it.
+    if processes.is_main:
         folder.describe(config, origin.model_copy(update={"digests": digests}))
         folder.rewind_log(state.step if resuming else -1)
     trainer = Trainer(config, batches, state, objective, folder, processes, dtype, on_record)

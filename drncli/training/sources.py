@@ -5,7 +5,7 @@ from pathlib import Path
 
 from drncli.config.schema import Config
 from drncli.datasets.catalogue import SETS, locate, missing, paired_set
-from drncli.datasets.frames import Frame, find_frames
+from drncli.datasets.clear_images import ClearImage, find_clear_images
 from drncli.datasets.inventory import checked
 from drncli.datasets.layouts import find_pairs, holds_a_set
 from drncli.datasets.matching import PairSet
@@ -38,7 +38,7 @@ def open_sources(
     data: Sequence[str], root: Path, config: Config, allow_sots_overlap: bool, note: Callable[[str], None]
 ) -> list[Source]:
     sets: list[tuple[str, PairSet]] = []
-    frames: list[Frame] = []
+    images: list[ClearImage] = []
     guard = SotsGuard(root, allow_sots_overlap, note)
     for name in _expanded(data, root):
         if name in SETS:
@@ -46,9 +46,9 @@ def open_sources(
         elif Path(name).is_dir() and (found := find_pairs(Path(name), for_training=True)):
             sets.append((Path(name).name, found))
         else:
-            frames += _clear_photos(Path(name), guard, note)
+            images += _clear_photos(Path(name), guard, note)
 
-    share, cache_mb = config.train.validation_share, config.train.cache_mb // (len(sets) + bool(frames))
+    share, cache_mb = config.train.validation_share, config.train.cache_mb // (len(sets) + bool(images))
     sources: list[Source] = []
     for name, found in sets:
         pairs = (checked(found) if len(found.pairs) <= _CHECKED_AT_START else found).require_sound()
@@ -58,8 +58,8 @@ def open_sources(
         if not kept:
             raise DrnError(f"{found.folder}: all its scenes are SOTS test scenes, so there is nothing to train on")
         sources.append(PairedSource(name, kept, share, cache_mb))
-    if frames:
-        sources.append(SyntheticSource(frames, config.haze, share, cache_mb))
+    if images:
+        sources.append(SyntheticSource(images, config.haze, share, cache_mb))
     held = sum(source.held_scenes for source in sources)
     note(f"Training on {sum(source.scenes for source in sources)} scenes, and validating on {held} others.")
     return sources
@@ -85,11 +85,11 @@ def _reside_in(root: Path) -> dict[str, Path]:
     return {part: folder for part in ("its", "ots") if (folder := locate(part, root))}
 
 
-def _clear_photos(path: Path, guard: SotsGuard, note: Callable[[str], None]) -> list[Frame]:
+def _clear_photos(path: Path, guard: SotsGuard, note: Callable[[str], None]) -> list[ClearImage]:
     if not path.exists():
         raise DrnError(f"{path}: no such folder. --data takes a folder, or one of reside, its, ots and traina")
-    frames = find_frames(path)
-    folders = {frame.image.parent for frame in frames}
+    images = find_clear_images(path)
+    folders = {image.path.parent for image in images}
     beside = find_pairs(path.parent, for_training=True) if holds_a_set(path.parent) else None  # as for OTS/clear
     pairs = beside.pairs if beside else []
     paired_as_hazy = {pair.hazy.parent for pair in pairs}
@@ -98,11 +98,11 @@ def _clear_photos(path: Path, guard: SotsGuard, note: Callable[[str], None]) -> 
             raise DrnError(
                 f"{folder} holds hazy images, not clear photos: give the folder that holds it and its truths"
             )
-    kept = guard.kept_frames(frames, [pair for pair in pairs if pair.clear.parent in folders])
+    kept = guard.kept_images(images, [pair for pair in pairs if pair.clear.parent in folders])
     if not kept:
         raise DrnError(
             f"{path}: nothing to train on but for SOTS scenes. It should hold hazy/ and clear/ folders, or clear photos"
         )
     sort = f"photos {'with' if kept[0].depth else 'without'} depth, taken as clear and hazed on the fly"
-    note(f"{path.name}: {len(kept)} {sort}; left out {len(frames) - len(kept)} SOTS scenes.")
+    note(f"{path.name}: {len(kept)} {sort}; left out {len(images) - len(kept)} SOTS scenes.")
     return kept

@@ -23,9 +23,11 @@ _COLOUR_WORDS = re.compile(r"rgbs?|colou?rs?|images?", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
-class Frame:
+class ClearImage:
+    """A photo, or a frame of NYU's videos."""
+
     name: str
-    image: Path
+    path: Path
     depth: Path | None = None
     index: int | None = None  # within an HDF5 file of many frames
 
@@ -37,7 +39,7 @@ class Frame:
     def load(self) -> tuple[np.ndarray, np.ndarray | None]:
         """H×W×3 uint8, and H×W float32 depth divided by its maximum. NYU's white border is cut off."""
         if self.depth is None:
-            return read_rgb(self.image), None
+            return read_rgb(self.path), None
         try:
             pixels, depth = self._stored(self.depth)
             if abs(depth.shape[0] * pixels.shape[1] / depth.shape[1] - pixels.shape[0]) > 0.02 * len(pixels):
@@ -51,22 +53,22 @@ class Frame:
         return np.ascontiguousarray(pixels), depth / depth.max()
 
     def _stored(self, depth: Path) -> tuple[np.ndarray, np.ndarray]:
-        if self.image.suffix.lower() not in _HDF5_SUFFIXES:
-            return read_rgb(self.image), read_plane(depth)
-        with h5py.File(self.image) as file:
+        if self.path.suffix.lower() not in _HDF5_SUFFIXES:
+            return read_rgb(self.path), read_plane(depth)
+        with h5py.File(self.path) as file:
             if self.index is None:
                 return file["rgb"][()].transpose(1, 2, 0), file["depth"][()]
             return file["images"][self.index].T, file["depths"][self.index].T
 
 
-def find_frames(source: Path, skip: Collection[Path] = ()) -> list[Frame]:
-    """The frames in a file or below a folder. Either all have depth or none has."""
+def find_clear_images(source: Path, skip: Collection[Path] = ()) -> list[ClearImage]:
+    """The images in a file or below a folder. Either all have depth or none has."""
     if not source.exists():
         raise DrnError(f"{source}: no such file or folder")
     root, paths = (source, list(walk(source, skip))) if source.is_dir() else (source.parent, [source])
-    frames = [frame for path in paths if path.suffix.lower() in _HDF5_SUFFIXES for frame in _in_hdf5(path, root)]
-    if frames:
-        return frames
+    found = [image for path in paths if path.suffix.lower() in _HDF5_SUFFIXES for image in _in_hdf5(path, root)]
+    if found:
+        return found
     images = [path for path in paths if path.suffix.lower() in IMAGE_SUFFIXES]
     groups: dict[str, list[Path]] = {}
     for path in images:
@@ -76,14 +78,14 @@ def find_frames(source: Path, skip: Collection[Path] = ()) -> list[Frame]:
     for group in groups.values():
         image, *others = sorted(group, key=lambda path: (_says_depth(path, root), path.suffix.lower() == ".png"))
         if len(others) == 1 and (_says_depth(others[0], root) or others[0].suffix.lower() == ".png"):
-            frames.append(Frame(_name(image, root), image, others[0]))
+            found.append(ClearImage(_name(image, root), image, others[0]))
         else:
             alone += group
-    if len(frames) < len(alone) and not any(_says_depth(frame.depth or root, root) for frame in frames):
-        return [Frame(_name(path, root), path) for path in images]
+    if len(found) < len(alone) and not any(_says_depth(each.depth or root, root) for each in found):
+        return [ClearImage(_name(path, root), path) for path in images]
     if alone:
         raise DrnError(f"{source}: these files lack the image or the depth map that goes with them:{some(alone)}")
-    return frames
+    return found
 
 
 def _name(path: Path, root: Path) -> str:
@@ -94,12 +96,12 @@ def _says_depth(path: Path, root: Path) -> bool:
     return bool(_DEPTH_WORDS.search("/".join(path.relative_to(root).parts[-2:])))
 
 
-def _in_hdf5(path: Path, root: Path) -> list[Frame]:
+def _in_hdf5(path: Path, root: Path) -> list[ClearImage]:
     try:
         with h5py.File(path) as file:
             if "images" in file and "depths" in file:
-                return [Frame(f"{index:05d}", path, path, index) for index in range(len(file["images"]))]
-            return [Frame(_name(path, root), path, path)] if "rgb" in file and "depth" in file else []
+                return [ClearImage(f"{index:05d}", path, path, index) for index in range(len(file["images"]))]
+            return [ClearImage(_name(path, root), path, path)] if "rgb" in file and "depth" in file else []
     except OSError as error:
         if path.name.lower() == "splits.mat":  # NYU's list of scenes, in MATLAB's older format
             return []
