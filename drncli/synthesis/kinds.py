@@ -131,7 +131,7 @@ def _pale(scene: Scene, rng: Generator) -> Atmosphere:
 
 
 KINDS = {
-    "room": Kind(_room, measured=1, open_sky=0, foreground=0, overlay=0.04, camera=0.1),
+    "room": Kind(_room, measured=1, open_sky=0, only_sky=0, foreground=0, overlay=0.04, camera=0.1),
     "thin": Kind(_thin, measured=0.03, open_sky=0.4, only_sky=0.12, foreground=0.06, overlay=0.33, camera=0.4),
     "distance": Kind(_distance, measured=0, open_sky=0.25),
     "fog": Kind(_fog, open_sky=0.35),
