@@ -5,10 +5,11 @@ import cv2
 import numpy as np
 import pytest
 import torch
+from clips import write_clip
 from PIL import Image
 from scenes import gap, hazed, load, save, scene
 
-from drncli import Dehazer, DrnError
+from drncli import Dehazer, DrnError, DrnWarning
 from drncli.metrics.reference import psnr
 
 
@@ -84,3 +85,73 @@ def test_the_quick_path_for_bytes_matches_floats(dehazer):
 
 def test_a_dehazer_can_be_sent_to_another_process(dehazer, hazy):
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(dehazer))(hazy), dehazer(hazy))
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"format": "webp", "quality": 40}, {"bits": 16}, {"strip_metadata": True, "detail": 0}]
+)
+def test_paths_and_bytes_give_what_the_command_writes(drn, dehazer, hazy, options):
+    source = save("a.jpg", hazy, comment="mine")
+    words = [f"--{name.replace('_', '-')}" + f"={value}" * (value is not True) for name, value in options.items()]
+    drn("dehaze", source, "-o", "out", *words)
+    [expected] = Path("out").glob("a.*")
+    assert dehazer(source.read_bytes(), **options) == expected.read_bytes()
+    for given in (source, memoryview(source.read_bytes())):
+        assert dehazer(given, f"b{expected.suffix}", **options).read_bytes() == expected.read_bytes()
+    np.testing.assert_array_equal(dehazer.outputs(source.read_bytes()).final, dehazer.outputs(source).final)
+
+
+def test_a_video_gives_what_the_command_writes(drn, dehazer, hazy):
+    source = Path(write_clip("a.mp4", [hazy] * 3))
+    drn("dehaze", source, "-o", "out", "--quality", 60)
+    expected = Path("out/a.mp4").read_bytes()
+    assert dehazer(source, "b.mp4", quality=60).read_bytes() == dehazer(source.read_bytes(), quality=60) == expected
+    for call in (lambda: dehazer(source), lambda: dehazer(source, "c.mp4", bits=16)):
+        with pytest.raises(DrnError, match=r"a\.mp4: .* video"):
+            call()
+
+
+def test_the_commands_notes_are_warnings_at_the_callers_line(drn, dehazer, hazy, recwarn):
+    said = drn("dehaze", save("a.jpg", scene(0), comment="mine"), "-o", "b.png").err
+    dehazer("a.jpg", "b.png")
+    assert [f"Note: {warning.message}." for warning in recwarn] == said.splitlines()[:-1]
+    dehazer(hazy)
+    assert len(recwarn) == 2
+    dehazer(scene(0))
+    assert str(recwarn[2].message).startswith("the image: no haze was found")
+    assert {(warning.category, warning.filename) for warning in recwarn} == {(DrnWarning, __file__)}
+
+
+WRONG = [object(), "much", 1j, [[1], 2], float("nan"), -7, 10**400, b"\0", "a\0b", np.zeros((2, 2, 2, 2)), {}]
+OPTIONS = ["strength", "airlight", "tone", "detail", "mask", "format", "quality", "bits", "strip_metadata", "strenght"]
+
+
+@pytest.mark.parametrize("name", [*OPTIONS, "image", "output", "frames", "fps", "model", "device", "workers", "tile"])
+def test_a_wrong_argument_is_a_drn_error(dehazer, hazy, tmp_path, name):
+    source = save(tmp_path / "a.png", hazy)
+    for value in WRONG:
+        for call, usual in (
+            (Dehazer, {}),
+            (dehazer, {"image": hazy}),
+            (dehazer, {"image": source, "output": tmp_path / "b.png"}),
+            (dehazer.outputs, {"image": hazy}),
+            (lambda **given: next(dehazer.stream(**given), None), {"frames": [hazy]}),
+        ):
+            if name != "frames" or not isinstance(value, dict | np.ndarray):  # These two are iterables of frames.
+                with pytest.raises(DrnError):
+                    call(**usual | {name: value})
+    assert list(tmp_path.iterdir()) == [source]
+
+
+def test_a_call_that_does_not_fit_is_a_drn_error(dehazer, hazy):
+    for call in (
+        dehazer,
+        dehazer.outputs,
+        dehazer.stream,
+        lambda: Dehazer("dcp", "cpu", 2),
+        lambda: dehazer.stream(hazy),
+    ):
+        with pytest.raises(DrnError):
+            call()
+    with pytest.raises(DrnError, match="give an output path"):
+        dehazer(hazy, quality=90)

@@ -93,7 +93,18 @@ def test_running_again_finishes_the_batch_and_does_not_read_its_own_results(drn,
 
 
 @pytest.mark.parametrize(
-    "change", [["--strength", 0.5], ["--model", "dcp"], ["--airlight", 0.8], ["--strip-metadata"], "input", "result"]
+    "change",
+    [
+        ["--strength", 0.5],
+        ["--detail", 0],
+        ["--bits", 16],
+        ["--sequence"],
+        ["--model", "dcp"],
+        ["--airlight", 0.8],
+        ["--strip-metadata"],
+        "input",
+        "result",
+    ],
 )
 def test_a_result_made_otherwise_is_never_passed_off_as_done(drn, hazy, change):
     save("a.png", hazy)
@@ -106,6 +117,14 @@ def test_a_result_made_otherwise_is_never_passed_off_as_done(drn, hazy, change):
     drn("dehaze", "a.png", "-o", "out", *options, "--overwrite")
     shutil.move("out", "moved")
     assert "1 skipped" in drn("dehaze", "a.png", "-o", "moved", *options).err
+
+
+def test_a_mask_is_known_by_its_pixels(drn, hazy):
+    save("a.png", hazy)
+    drn("dehaze", "a.png", "-o", "out", "--mask", save("m.png", np.full((3, 4), 200, np.uint8)))
+    assert "1 skipped" in drn("dehaze", "a.png", "-o", "out", "--mask", save("same.tif", load("m.png"))).err
+    for options in ([], ["--mask", save("m.png", np.full((3, 4), 201, np.uint8))]):
+        assert "other weights or settings" in drn("dehaze", "a.png", "-o", "out", *options, status=1).err
 
 
 def test_a_full_disk_leaves_no_half_file(drn, hazy, monkeypatch):
@@ -130,7 +149,17 @@ def test_json_and_airlight(drn, hazy, dehazer):
 
 @pytest.mark.parametrize(
     "options",
-    [["--strength", -1], ["--strength", "nan"], ["--airlight", "300"], ["--format", "gif"], ["--device", "abacus"]],
+    [
+        ["--strength", -1.5],
+        ["--detail", 3],
+        ["--detail", "nan"],
+        ["--bits", 12],
+        ["--bits", 16, "--format", "webp"],
+        ["--strength", "nan"],
+        ["--airlight", "300"],
+        ["--format", "gif"],
+        ["--device", "abacus"],
+    ],
 )
 def test_wrong_usage_exits_with_2(drn, hazy, options):
     drn("dehaze", save("a.png", hazy), "-o", "out", *options, status=2)

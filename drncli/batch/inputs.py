@@ -11,7 +11,7 @@ from drncli.files.finding import expand_glob, identity, real_path, walk
 from drncli.images.formats import Format, sniff
 
 # In a folder, a file with such a name is reported if it cannot be read, where any other is passed over.
-_MEDIA = finding.IMAGE_SUFFIXES | finding.RAW_SUFFIXES | finding.VIDEO_SUFFIXES | finding.UNREAD_SUFFIXES
+MEDIA_SUFFIXES = finding.IMAGE_SUFFIXES | finding.RAW_SUFFIXES | finding.VIDEO_SUFFIXES | finding.UNREAD_SUFFIXES
 # The last three are cameras' previews, which hold real JPEG or MP4.
 _SIDECARS = {".xmp", ".aae", ".pp3", ".dop", ".srt", ".db", ".ini", ".thm", ".lrv", ".lrf"}
 
@@ -67,7 +67,7 @@ def _globbed(pattern: Path, output: Path, faults: list[DrnError]) -> Iterator[In
 def _media(paths: Iterable[Path], base: Path, prefix: Path) -> Iterator[Input]:
     for path in paths:
         suffix = path.suffix.lower()
-        if suffix not in _SIDECARS and ((kind := _format_of(path)) or suffix in _MEDIA):
+        if suffix not in _SIDECARS and ((kind := _format_of(path)) or suffix in MEDIA_SUFFIXES):
             yield Input(path, prefix.joinpath(*(part for part in path.relative_to(base).parts if part != "..")), kind)
 
 

@@ -1,12 +1,17 @@
 """What made each result in an output folder, so that only a true match is skipped as done."""
 
 import hashlib
+import json
 import re
 import threading
+from dataclasses import asdict
 from pathlib import Path
 
 from drncli.errors import DrnError, cause
 from drncli.files.atomic import append_text
+from drncli.images.writing import Encoding
+from drncli.inference.settings import Settings
+from drncli.weights.reading import Weights
 
 NAME = ".drn-results"
 _VERSION = "1"
@@ -29,6 +34,12 @@ def origins_in(folder: Path) -> dict[str, set[tuple[str, str]]]:
     return made
 
 
+def recipe_of(weights: Weights, settings: Settings, encoding: Encoding, sequence: bool) -> str:
+    """All that decides a result, but for its input."""
+    mask = None if settings.mask is None else [settings.mask.shape, hashlib.sha256(settings.mask.tobytes()).hexdigest()]
+    return json.dumps([weights.sha256 or weights.name, vars(settings) | {"mask": mask}, asdict(encoding), sequence])
+
+
 class Ledger:
     """A line a result: the format's version, then SHA-256 of the recipe, the input and the result."""
 
@@ -49,7 +60,7 @@ class Ledger:
         elif any(source == origin for _, origin in origins):
             reason = "was made with other weights or settings"
         else:
-            reason = "was made from another input"
+            reason = "was made from another input, or in another sequence"
         raise DrnError(f"{target} {reason}: pick another -o, or pass --overwrite to replace it")
 
     def record(self, source: str, result: Path) -> None:

@@ -4,15 +4,20 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path, PurePath
 
-from drncli.batch.inputs import Input, gather
+from drncli.batch.encoding import encoding_of
+from drncli.batch.inputs import MEDIA_SUFFIXES, Input, gather
 from drncli.batch.ledger import file_digest, origins_in
 from drncli.errors import DrnError, UsageError, some
 from drncli.files.finding import identity
-from drncli.images.formats import Format
+from drncli.images.formats import Format, sniff
+from drncli.images.writing import Encoding
+
+# What a video may be moved into, by FFmpeg's names.
+CONTAINERS = {".mp4": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}
 
 
 @dataclass(frozen=True)
@@ -20,29 +25,78 @@ class Job:
     source: Path
     target: Path
     format: Format | None  # of the source; None if it is foreign
+    container: str | None = None  # for a video that does not keep its own
 
 
-def plan(inputs: Sequence[str], folder: Path, as_format: Format | None) -> tuple[list[Job], list[DrnError]]:
+def plan(
+    inputs: Sequence[str], folder: Path, encoding: Encoding, masks: Sequence[Path] = ()
+) -> tuple[list[Job], list[DrnError]]:
     """The jobs, and the faults of arguments that gave none. Raises if any result would replace an input."""
     if folder.exists() and not folder.is_dir():
-        raise UsageError(f"{folder}: -o must be a folder, and this is a file")
+        raise UsageError(f"{folder}: this is a file, and -o needs a folder or a name with a photo's or video's suffix")
     faults: list[DrnError] = []
     made = origins_in(folder)
     found = [
         item
-        for item in gather(inputs, folder, faults)
+        for item in _without_masks(gather(inputs, folder, faults), masks)
         if not (item.via_output and item.format and file_digest(item.path) in made)
     ]
     names = [item.name for item in found]
     if len(set(names)) < len(names):  # Equal names from different folders: keep the folders.
         names = with_folders([Path(os.path.abspath(item.path)) for item in found])  # noqa: PTH100 (links stay)
-    names = _distinct(names, [_suffix(item, as_format) for item in found])
+    names = _distinct(names, [_suffix(item, encoding) for item in found])
     jobs = [Job(item.path, folder / name, item.format) for item, name in zip(found, names, strict=True)]
 
-    sources = {identity(job.source) for job in jobs} - {None}
+    sources = {identity(path) for path in (*masks, *(job.source for job in jobs))} - {None}
     if clashes := [job.target for job in jobs if identity(job.target) in sources]:
         raise DrnError(f"results would overwrite these inputs, so nothing was done. Pick another -o:{some(clashes)}")
     return jobs, faults
+
+
+def _without_masks(found: list[Input], masks: Sequence[Path]) -> list[Input]:
+    """A mask that is kept among the photos is not one of them, unless it is the only one."""
+    keys = {identity(mask) for mask in masks}
+    return [item for item in found if identity(item.path) not in keys] or found
+
+
+def names_a_file(output: str) -> bool:
+    """Whether what the user typed after -o is the result itself, and not a folder for it."""
+    is_folder = os.path.basename(output) in ("", ".") or os.path.isdir(output)  # noqa: PTH112, PTH119 (as typed)
+    return not is_folder and Path(output).suffix.lower() in {*MEDIA_SUFFIXES, ".ts"}
+
+
+def only_input(inputs: Sequence[str], output: str, masks: Sequence[Path] = ()) -> Path:
+    """The one file that `inputs` mean, for an `output` that takes no more."""
+    faults: list[DrnError] = []
+    found = _without_masks(gather(inputs, Path(output), faults), masks)
+    if len(found) > 1:
+        raise UsageError(
+            f"-o {output} takes one result, and there are {len(found)} inputs: name a folder, such as out/"
+        )
+    if faults or not found:
+        raise faults[0] if faults else DrnError("there is no photo or video among the inputs")
+    return found[0].path
+
+
+def file_job(
+    source: Path, target: Path, encoding: Encoding, masks: Sequence[Path] = (), any_name: bool = False
+) -> tuple[Job, Encoding]:
+    """The job that writes just `target`, and `encoding` in the format that its suffix names, unless `any_name`."""
+    job = Job(source, target, sniff(source))
+    if identity(target) in {identity(path) for path in (source, *masks)} - {None}:
+        raise DrnError(f"{target}: this is an input, which is never overwritten")
+    if job.format is None or any_name:
+        return job, encoding
+    suffix, kind = target.suffix.lower(), Format.named(target.suffix)
+    if job.format is Format.VIDEO:
+        if suffix != source.suffix.lower() and suffix not in CONTAINERS:
+            raise UsageError(f"{target}: a video keeps its own suffix, or is written as {', '.join(CONTAINERS)}")
+        return replace(job, container=CONTAINERS.get(suffix) if suffix != source.suffix.lower() else None), encoding
+    if kind is None and (suffix != source.suffix.lower() or encoding.format_for(job.format) is not job.format):
+        raise UsageError(f"{target}: drn writes photos as .jpg, .png, .tif, .webp, .avif, .heic and .bmp")
+    if kind and encoding.format not in (None, kind):
+        raise UsageError(f"{target}: its suffix says {kind}, and the format asked for is {encoding.format}")
+    return job, encoding_of(kind, encoding.quality, encoding.strip_metadata, encoding.bits)
 
 
 def with_folders(paths: Sequence[PurePath]) -> list[Path]:
@@ -53,12 +107,13 @@ def with_folders(paths: Sequence[PurePath]) -> list[Path]:
     return [Path(*re.findall(r"[^\\:?]+", path.drive), *path.parts[1:]) for path in paths]
 
 
-def _suffix(item: Input, as_format: Format | None) -> str | None:
+def _suffix(item: Input, encoding: Encoding) -> str | None:
     """The result's suffix, if it is not the input's."""
-    kind = as_format or (Format.TIFF if item.format is Format.RAW else None)
-    if kind is None or item.format is Format.VIDEO or item.path.suffix.lower() in kind.suffixes:
+    if item.format is None or item.format is Format.VIDEO:
         return None
-    return kind.suffixes[0]
+    kind = encoding.format_for(item.format)
+    unasked = kind is item.format and encoding.format is None
+    return None if unasked or item.path.suffix.lower() in kind.suffixes else kind.suffixes[0]
 
 
 def _distinct(names: Sequence[Path], suffixes: Sequence[str | None]) -> list[Path]:

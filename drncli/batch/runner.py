@@ -1,25 +1,28 @@
 """Dehazing many files: several at once, each whole or not at all, and no failure stopping the rest."""
 
-import json
 import os
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
-from drncli.batch.ledger import Ledger, file_digest
+from drncli.batch.ledger import Ledger, file_digest, recipe_of
 from drncli.batch.plan import Job
+from drncli.batch.sequence import StillSequence, natural_order
 from drncli.errors import DrnError, cause
 from drncli.files.atomic import TargetExistsError, atomic_path, sweep_partials
+from drncli.images.depth import at_depth
 from drncli.images.formats import Format
-from drncli.images.photo import Unusable
+from drncli.images.photo import Photo, Unusable
 from drncli.images.plain import stated_pixels
 from drncli.images.reading import read_photo
 from drncli.images.writing import Encoding, encode
 from drncli.inference.dehazer import Dehazer, HazeStats
+from drncli.inference.engine import Estimate
+from drncli.inference.notes import NO_HAZE
 from drncli.inference.settings import Settings
 
 # Photos in memory at once may have this many pixels in all. A larger one goes alone.
@@ -43,22 +46,27 @@ class Batch:
     def __init__(
         self,
         dehazer: Dehazer,
-        folder: Path,
         settings: Settings,
         encoding: Encoding,
+        *,
         overwrite: bool,
-        on_frames: Callable[[int], None],
+        folder: Path | None = None,
+        sequence: bool = False,
+        on_frames: Callable[[int], None] = lambda _: None,
     ) -> None:
+        """`folder` gets a record of the results. With `sequence`, the photos are the frames of one clip."""
         self._dehazer, self._settings, self._encoding = dehazer, settings, encoding
         self._overwrite, self._on_frames = overwrite, on_frames
-        recipe = [dehazer.weights.sha256 or dehazer.weights.name, asdict(settings), asdict(encoding)]
-        self._ledger = Ledger(folder, json.dumps(recipe))
+        self._ledger = Ledger(folder, recipe_of(dehazer.weights, settings, encoding, sequence)) if folder else None
+        self._sequence = StillSequence(dehazer.smoother()) if sequence else None
         self._room = threading.Condition()
         self._pixels = 0
         self._stopped = threading.Event()
 
-    def run(self, jobs: Sequence[Job], at_once: int) -> Generator[Outcome, None, None]:
-        """Outcomes in the order of `jobs`. Working on several overlaps the codecs with the model."""
+    def run(self, jobs: Sequence[Job], at_once: int = 1) -> Generator[Outcome, None, None]:
+        """Outcomes in the order of `jobs`, or of a sequence. Working on several overlaps the codecs with the model."""
+        if self._sequence:
+            jobs, at_once = sorted(jobs, key=lambda job: natural_order(job.source)), 1
         for folder in {job.target.parent for job in jobs}:
             sweep_partials(folder)
         pool = ThreadPoolExecutor(at_once, "drn-file")
@@ -73,12 +81,19 @@ class Batch:
         try:
             if job.format is None:
                 read_photo(job.source)  # for its account of what is wrong
-            source = file_digest(job.source)
+            source, frame = file_digest(job.source) if self._ledger else "", None
+            if self._sequence and job.format is not Format.VIDEO:
+                photo, estimate = self._estimated(job)
+                frame, source = (photo, self._sequence.add(estimate, source)), self._sequence.digest
             if self._overwrite or not os.path.lexists(job.target):
                 with suppress(TargetExistsError), self._memory_for(job):  # Another run may get there first.
-                    began = time.perf_counter()
-                    stats, notes = (self._video if job.format is Format.VIDEO else self._photo)(job, source)
+                    began = began if frame else time.perf_counter()
+                    is_video = job.format is Format.VIDEO
+                    stats, notes = self._video(job, source) if is_video else self._photo(job, source, frame)
+                    notes = notes if stats.found else [NO_HAZE, *notes]
                     return Outcome(job, time.perf_counter() - began, stats, notes=notes)
+            if self._ledger is None:
+                raise DrnError(f"{job.target} exists: pass --overwrite to replace it")
             self._ledger.require_match(source, job.target)
             return Outcome(job, time.perf_counter() - began)
         except (Unusable, OSError) as error:
@@ -91,9 +106,14 @@ class Batch:
             message = f"{job.source}: {type(error).__name__}: {cause(error)}"
         return Outcome(job, time.perf_counter() - began, error=message)
 
-    def _photo(self, job: Job, source: str) -> tuple[HazeStats, Sequence[str]]:
+    def _estimated(self, job: Job) -> tuple[Photo, Estimate]:
         photo = read_photo(job.source)
-        estimate = self._dehazer.estimate(photo, self._settings)
+        if self._encoding.bits == 16:  # Bits are gained before the work, and lost only after it.
+            photo = at_depth(photo, 16)
+        return photo, self._dehazer.estimate(photo, self._settings)
+
+    def _photo(self, job: Job, source: str, frame: tuple[Photo, Estimate] | None) -> tuple[HazeStats, Sequence[str]]:
+        photo, estimate = frame or self._estimated(job)
         photo, stats = photo.with_pixels(self._dehazer.restore(estimate)), self._dehazer.stats(estimate)
         del estimate  # and with it the input, before the encoder takes its memory
         with self._result_path(job, source) as partial:
@@ -105,14 +125,22 @@ class Batch:
 
         with self._result_path(job, source) as partial:
             return dehaze_video(
-                self._dehazer, job.source, partial, self._settings, self._encoding, self._stopped, self._on_frames
+                self._dehazer,
+                job.source,
+                partial,
+                self._settings,
+                self._encoding,
+                self._stopped,
+                self._on_frames,
+                job.container,
             )
 
     @contextmanager
     def _result_path(self, job: Job, source: str) -> Iterator[Path]:
         with atomic_path(job.target, self._overwrite) as partial:
             yield partial
-            self._ledger.record(source, partial)
+            if self._ledger:
+                self._ledger.record(source, partial)
 
     @contextmanager
     def _memory_for(self, job: Job) -> Iterator[None]:

@@ -1,7 +1,9 @@
 """`drn dehaze`."""
 
 import json
+import sys
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,22 +11,40 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from drncli.cli import options
-from drncli.cli.terminal import progress, say, show
-from drncli.errors import UsageError
+from drncli.cli.terminal import progress, say, show, show_bytes
+from drncli.errors import DrnError, UsageError
 
 if TYPE_CHECKING:
+    from drncli.batch.plan import Job
     from drncli.batch.runner import Outcome
+    from drncli.batch.spool import Spool
+    from drncli.images.writing import Encoding
 
 
 def dehaze(
-    inputs: Annotated[list[str], typer.Argument(metavar="INPUT...", help="Photos, videos, folders or globs.")],
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the results.")],
+    inputs: Annotated[
+        list[str], typer.Argument(metavar="INPUT...", help="Photos, videos, folders or globs, or - for stdin.")
+    ],
+    output: Annotated[
+        str,
+        typer.Option(
+            "--output", "-o", metavar="PATH", help="The folder for the results. For one input, also a file or -."
+        ),
+    ],
     strength: options.Strength = 1.0,
     airlight: options.Airlight = None,
     tone: options.Tone = "auto",
+    detail: options.Detail = 1.0,
+    mask: options.Mask = None,
+    sequence: Annotated[
+        bool, typer.Option("--sequence", help="Treat the photos, in name order, as the frames of a clip.")
+    ] = False,
     model: options.Model = "default",
     format_name: Annotated[
         str | None, typer.Option("--format", help="Write photos as jpeg, png, tiff, webp, avif, heic or bmp.")
+    ] = None,
+    bits: Annotated[
+        int | None, typer.Option(metavar="8|16", help="Bits a sample for photos. 16 writes TIFF, or PNG from PNG.")
     ] = None,
     quality: Annotated[int | None, typer.Option(min=1, max=100, help="For lossy formats and video.")] = None,
     strip_metadata: Annotated[
@@ -41,65 +61,100 @@ def dehaze(
     interrupted batch.
 
     \b
-    Example:
+    Examples:
       drn dehaze photos/*.jpg -o out/
+      drn dehaze street.jpg -o clear.tif --bits 16
+      drn dehaze time-lapse/ -o out/ --sequence
     """
-    from drncli.batch.plan import plan
+    from drncli.batch.encoding import encoding_of
+    from drncli.batch.plan import names_a_file, plan
+    from drncli.batch.spool import Spool
     from drncli.cli.process import open_dehazer
     from drncli.images.formats import Format
     from drncli.inference.settings import Settings
 
-    settings = Settings.of(strength, options.parse_airlight(airlight), tone)
-    kind = Format.named(format_name) if format_name else None
-    if format_name and kind is None:
-        raise UsageError(f"--format {format_name}: pick jpeg, png, tiff, webp, avif, heic or bmp")
-    jobs, faults = plan(inputs, output, kind)
-    for fault in faults:
-        say(f"Error: {fault}")
-    if not jobs:
-        if not faults:
-            say("Error: there is no photo or video among the inputs.")
-        raise typer.Exit(1)
+    if output == "-" and as_json:
+        raise UsageError("--json and -o - would both write to stdout: pick one")
+    settings = Settings.of(strength, options.parse_airlight(airlight), tone, detail, mask)
+    encoding, masks = encoding_of(format_name, quality, strip_metadata, bits), [mask] if mask else []
+    folder = None if output == "-" or names_a_file(output) else Path(output)
+    with Spool() as spool:
+        if folder is None:
+            job, encoding = _one_job(inputs, output, encoding, masks, spool)
+            jobs, faults = [job], list[DrnError]()
+        elif "-" in inputs:
+            raise UsageError("stdin has no name to keep in a folder: give -o a file's name, or -")
+        else:
+            jobs, faults = plan(inputs, folder, encoding, masks)
+        for fault in faults:
+            say(f"Error: {fault}")
+        if not jobs:
+            if not faults:
+                say("Error: there is no photo or video among the inputs.")
+            raise typer.Exit(1)
 
-    dehazer = open_dehazer(model, device)
-    from drncli.batch.runner import Batch
-    from drncli.images.writing import Encoding
+        dehazer = open_dehazer(model, device)
+        from drncli.batch.runner import Batch
 
-    encoding = Encoding(kind, quality, strip_metadata)
-    counts = Counter(failed=len(faults))
-    has_video = any(job.format is Format.VIDEO for job in jobs)
-    with progress("Files and frames" if has_video else "Dehazing", None if has_video else len(jobs)) as advance:
-        batch = Batch(dehazer, output, settings, encoding, overwrite, advance)
-        with closing(batch.run(jobs, at_once=dehazer.workers + 1)) as outcomes:
-            for outcome in outcomes:
-                counts["clear" if outcome.stats and not outcome.stats.found else outcome.status] += 1
-                _tell(outcome, as_json)
-                advance(1)
-    clear = f"{counts['clear']} with no haze found, " if counts["clear"] else ""
-    say(f"{counts['done']} dehazed into {output}, {clear}{counts['skipped']} skipped, {counts['failed']} failed.")
-    if counts["failed"]:
-        raise typer.Exit(1)
+        counts = Counter(failed=len(faults))
+        has_video = any(job.format is Format.VIDEO for job in jobs)
+        with progress("Files and frames" if has_video else "Dehazing", None if has_video else len(jobs)) as advance:
+            batch = Batch(
+                dehazer, settings, encoding, overwrite=overwrite, folder=folder, sequence=sequence, on_frames=advance
+            )
+            with closing(batch.run(jobs, at_once=dehazer.workers + 1)) as outcomes:
+                for outcome in outcomes:
+                    counts["clear" if outcome.stats and not outcome.stats.found else outcome.status] += 1
+                    _tell(outcome, as_json, spool)
+                    advance(1)
+        if folder:
+            done, clear = counts["done"], f"{counts['clear']} with no haze found, " if counts["clear"] else ""
+            say(f"{done} dehazed into {folder}, {clear}{counts['skipped']} skipped, {counts['failed']} failed.")
+        if counts["failed"]:
+            raise typer.Exit(1)
+        if output == "-":
+            show_bytes(jobs[0].target.read_bytes())
+        elif folder is None:
+            say(f"Wrote {output}.")
 
 
-def _tell(outcome: "Outcome", as_json: bool) -> None:
+def _one_job(
+    inputs: Sequence[str], output: str, encoding: "Encoding", masks: Sequence[Path], spool: "Spool"
+) -> tuple["Job", "Encoding"]:
+    """For an output that is a file or stdout."""
+    from drncli.batch.plan import file_job, only_input
+    from drncli.images.formats import Format
+
+    if output == "-" and sys.stdout.isatty():
+        raise UsageError("-o - would write the photo to this terminal: pipe or redirect it")
+    if "-" in inputs and len(inputs) > 1:
+        raise UsageError("stdin must be the only input")
+    source = spool.input(sys.stdin.buffer.read(), "stdin") if "-" in inputs else only_input(inputs, output, masks)
+    target = spool.output("stdout") if output == "-" else Path(output)
+    job, encoding = file_job(source, target, encoding, masks, any_name=output == "-")
+    if job.format is Format.VIDEO and "-" in (*inputs, output):
+        raise UsageError(f"{source}: it is a video, and stdin and stdout are for one photo")
+    return job, encoding
+
+
+def _tell(outcome: "Outcome", as_json: bool, spool: "Spool") -> None:
     job, stats = outcome.job, outcome.stats
-    if outcome.error:
-        say(f"Error: {outcome.error}")
+    source, error = spool.named(job.source), outcome.error and spool.named(outcome.error)
+    if error:
+        say(f"Error: {error}")
     elif stats is None:
-        say(f"Skipped {job.source}: {job.target} is already done.")
-    elif not stats.found:
-        say(f"Note: {job.source}: no haze was found in it. A --strength above 1 still acts on such a file.")
+        say(f"Skipped {source}: {job.target} is already done.")
     for note in outcome.notes:
-        say(f"Note: {job.source}: {note}.")
+        say(f"Note: {source}: {note}.")
     if as_json:
         line = {
-            "input": str(job.source),
+            "input": source,
             "output": None if outcome.error else str(job.target),
             "status": outcome.status,
             "haze_found": stats and stats.found,
             "airlight": stats and [round(value, 4) for value in stats.airlight],
             "mean_transmission": stats and round(stats.transmission, 4),
             "seconds": round(outcome.seconds, 3),
-            "error": outcome.error,
+            "error": error,
         }
         show(json.dumps(line))

@@ -14,7 +14,11 @@ def detail_map(
     image: Annotated[Path, typer.Argument(metavar="IMG", help="A hazy photo.")],
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", metavar="FILE", help="A file or folder. [default: STEM-detail.png]"),
+        typer.Option("--output", "-o", metavar="FILE", help="A file or folder. [default: STEM-MAP.png]"),
+    ] = None,
+    show: Annotated[
+        str | None,
+        typer.Option(metavar="MAP", help="detail, transmission (16-bit grey), airlight or coarse. [default: detail]"),
     ] = None,
     sheet: Annotated[
         bool, typer.Option("--sheet", help="Write a sheet of input, t, A, coarse, detail and final instead.")
@@ -23,15 +27,18 @@ def detail_map(
     strength: options.Strength = 1.0,
     airlight: options.Airlight = None,
     tone: options.Tone = "auto",
+    detail: options.Detail = 1.0,
+    mask: options.Mask = None,
     model: options.Model = "default",
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file if it exists.")] = False,
     device: options.Device = "auto",
 ) -> None:
-    """Show what the detail-recovery network adds to a photo.
+    """Show what the detail-recovery network adds to a photo, or another of the model's maps.
 
     \b
     Examples:
       drn detail-map photos/street.jpg
+      drn detail-map photos/street.jpg --show transmission
       drn detail-map photos/street.jpg --sheet
     """
     from drncli.cli.process import open_dehazer
@@ -41,16 +48,19 @@ def detail_map(
     from drncli.images.reading import read_photo
     from drncli.inference.settings import Settings
 
-    if sheet and arrays:
-        raise UsageError("pick one of --sheet and --arrays")
-    settings = Settings.of(strength, options.parse_airlight(airlight), tone)
+    if sheet + arrays + (show is not None) > 1:
+        raise UsageError("pick one of --show, --sheet and --arrays")
+    if show not in (None, "detail", "transmission", "airlight", "coarse"):
+        raise UsageError(f"--show {show}: pick detail, transmission, airlight or coarse")
+    name = "sheet" if sheet else "arrays" if arrays else show or "detail"
+    settings = Settings.of(strength, options.parse_airlight(airlight), tone, detail, mask)
     target = output or Path()
     if target.is_dir() or not target.suffix:
-        target /= image.stem + ("-sheet.png" if sheet else "-arrays.npz" if arrays else "-detail.png")
+        target /= f"{image.stem}-{name}.{'npz' if arrays else 'png'}"
     if target.suffix.lower() != ".npz" if arrays else Format.named(target.suffix) is None:
         raise UsageError(f"-o {target}: end it in {'.npz' if arrays else '.png, or another image suffix'}")
-    if target.exists() and identity(target) == identity(image):
-        raise DrnError(f"{target}: this is the input, which is never overwritten")
+    if target.exists() and identity(target) in (identity(image), mask and identity(mask)):
+        raise DrnError(f"{target}: this is an input, which is never overwritten")
     if target.exists() and not overwrite:
         raise DrnError(f"{target} exists: pass --overwrite to replace it")
     photo = read_photo(image)
@@ -58,13 +68,16 @@ def detail_map(
     dehazer = open_dehazer(model, device)
     from drncli.report.detail_map import write_arrays, write_map, write_sheet
 
-    if not (dehazer.has_detail or sheet or arrays):
-        raise UsageError(f"{model} has no detail-recovery network, so no detail map: try --sheet")
+    if name == "detail" and not dehazer.has_detail:
+        raise UsageError(f"{model} has no detail-recovery network, so no detail map: try --show or --sheet")
     try:
         estimate = dehazer.estimate(photo, settings)
     except Unusable as error:
         raise DrnError(f"{image}: {error}") from error
-    (write_sheet if sheet else write_arrays if arrays else write_map)(dehazer, estimate, target)
+    if sheet or arrays:
+        (write_sheet if sheet else write_arrays)(dehazer, estimate, target)
+    else:
+        write_map(dehazer, estimate, name, target)
     for note in (*photo.notes, *dehazer.caveats(photo)):
         say(f"Note: {image}: {note}.")
     if not estimate.found:

@@ -15,7 +15,14 @@ Model = Annotated[
 ]
 Device = Annotated[str, typer.Option(help="auto (the best of cuda, mps and cpu), or one of those.")]
 DataRoot = Annotated[Path, typer.Option(envvar="DRN_DATA", metavar="DIR", help="Where data sets are.")]
-Strength = Annotated[float, typer.Option(min=0, max=2, help="How much haze to remove: 0 changes nothing.")]
+Strength = Annotated[
+    float, typer.Option(min=-1, max=2, help="How much haze to remove: 0 changes nothing, and less adds haze.")
+]
+Detail = Annotated[float, typer.Option(min=0, max=2, help="A factor on what the detail-recovery network adds.")]
+Mask = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="A grey image: white gets the full correction, and black is left as it was."),
+]
 Tone = Annotated[
     str,
     typer.Option(

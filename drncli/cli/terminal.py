@@ -21,6 +21,11 @@ def show(text: str) -> None:
     print(_harmless(text), flush=True)
 
 
+def show_bytes(content: bytes) -> None:
+    sys.stdout.buffer.write(content)
+    sys.stdout.buffer.flush()
+
+
 def show_table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     from rich import box
     from rich.console import Console

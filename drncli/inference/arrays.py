@@ -1,21 +1,72 @@
-"""Callers' arrays and tensors as photos, and back."""
+"""Callers' arrays, tensors, Pillow images and paths as photos, and back."""
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, TypeGuard
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
+from PIL import Image
 
-from drncli.errors import UsageError
-from drncli.images.formats import Format
-from drncli.images.photo import Photo, split_alpha
+from drncli.errors import DrnError, UsageError, cause
+from drncli.images.codecs.pillow import to_pillow
+from drncli.images.formats import Format, sniff
+from drncli.images.photo import Photo, Unusable, split_alpha
+from drncli.images.reading import from_pillow, read_photo
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 _ROUNDING = 1e-3  # how far past 0 and 1 a float may have strayed
+Encoded = bytes | bytearray | memoryview
+
+
+def photos_of(image: object) -> list[Photo]:
+    """One photo, or one for each image in a tensor's batch."""
+    if isinstance(image, str | os.PathLike):
+        if sniff(path := path_of(image)) is Format.VIDEO:
+            raise UsageError(f"{path}: it is a video, which can only be dehazed into an output path")
+        return [read_photo(path)]
+    if is_tensor(image):
+        return from_tensor(image)
+    if isinstance(image, np.ndarray):
+        return [from_array(image)]
+    if not isinstance(image, Image.Image):
+        raise UsageError(f"expected a path, a Pillow image, an array or a tensor, not {type(image).__name__}")
+    try:
+        if not image.width * image.height:
+            raise Unusable("it has no pixels")
+        image.load()
+        return [from_pillow(image)]
+    except (Unusable, OSError, ValueError) as error:
+        raise DrnError(f"{name_of(image)}: {error}") from error
+
+
+def as_given(photos: Sequence[Photo], image: object) -> Any:
+    """The inverse of `photos_of`. A path gives a Pillow image."""
+    if is_tensor(image):
+        return as_tensor(photos, image)
+    [photo] = photos
+    if isinstance(image, np.ndarray):
+        return as_array(photo, image)
+    return to_pillow(replace(photo, metadata=replace(photo.metadata, icc=photo.metadata.profile)))
+
+
+def path_of(given: object) -> Path:
+    if not isinstance(given, str | os.PathLike):
+        raise UsageError(f"expected a path, not {type(given).__name__}")
+    if "\0" in (text := os.fsdecode(given)):
+        raise UsageError(f"{text!r}: a path cannot hold a null character")
+    return Path(text)
+
+
+def name_of(image: object) -> str:
+    """For a message."""
+    return str(image) if isinstance(image, str | os.PathLike) else getattr(image, "filename", "") or "the image"
 
 
 def from_array(array: np.ndarray) -> Photo:
@@ -44,8 +95,15 @@ def is_tensor(image: object) -> TypeGuard[Tensor]:
 def from_tensor(tensor: Tensor) -> list[Photo]:
     if tensor.ndim not in (3, 4) or tensor.shape[-3] > 4 or not tensor.numel():
         raise UsageError(f"a tensor must be C×H×W or N×C×H×W with 1 to 4 channels, not {tuple(tensor.shape)}")
-    batch = tensor.detach().cpu().reshape(-1, *tensor.shape[-3:]).permute(0, 2, 3, 1)
-    return [from_array(image) for image in (batch.float() if batch.is_floating_point() else batch).numpy()]
+    batch = tensor_values(tensor).reshape(-1, *tensor.shape[-3:])
+    return [from_array(image) for image in batch.transpose(0, 2, 3, 1)]
+
+
+def tensor_values(tensor: Tensor) -> np.ndarray:
+    try:
+        return (tensor.float() if tensor.is_floating_point() else tensor).numpy(force=True)
+    except (TypeError, RuntimeError) as error:  # a sparse or quantized one, or one with no data
+        raise UsageError(f"the tensor cannot be read: {cause(error)}") from error
 
 
 def as_tensor(photos: Sequence[Photo], like: Tensor) -> Tensor:

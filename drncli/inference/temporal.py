@@ -1,6 +1,7 @@
 """Smoothing the estimate from frame to frame, against flicker.
 
-Only the estimate is averaged over time, never pixels, and its fine part only where nothing moved.
+Only the estimate is averaged over time, never pixels, and its fine part only where nothing moved. What is held
+steady is the change that dehazing makes to the brightness, so the input's own changes pass through.
 """
 
 import math
@@ -10,24 +11,27 @@ from typing import TypeVar
 import cv2
 import numpy as np
 
+from drncli.images.arrays import resized
 from drncli.images.limits import keep_range
 from drncli.inference.engine import Estimate
 from drncli.inference.runtimes.base import Runtime
-from drncli.model.finishing import Tone
+from drncli.model.finishing import Tone, finish
 from drncli.model.results import Haze
-from drncli.physics.scattering import unscatter
 
 _MEMORY = 0.7  # seconds over which the past fades to 1/e
+_DRIFT = 10 / 255  # a second: the fastest that dehazing may change the mean brightness
 _STILL = 0.008  # a cell whose value changed by much more than this has moved
-_CUT = 0.3  # change of an 8×8 copy, as a share of the two frames' contrast
+_CUT = 0.3  # change of an 8×8 copy that exposure does not explain, as a share of the two frames' contrast
 _PROBE = 64
+_UNSEEN = 1e-3  # an optical depth or a change of brightness that is too small to see
 Value = TypeVar("Value", float, np.ndarray)
 
 
 @dataclass(frozen=True)
-class _Past:
+class _Frame:
     time: float
-    probe: np.ndarray
+    probe: np.ndarray  # 1×3×h×w, a small copy
+    weights: np.ndarray | float  # the mask at that size, from 0 to 1
     haze: Haze[np.ndarray]
     tone: Tone[np.ndarray]
     depth: float  # mean optical depth
@@ -37,37 +41,60 @@ class _Past:
 class TemporalSmoother:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._past: _Past | None = None
+        self._past: _Frame | None = None
 
     def __call__(self, estimate: Estimate, time: float) -> Estimate:
         """`estimate`, of the frame at `time` seconds, smoothed. Frames must come in order."""
-        probe, haze, past = _pooled(estimate.thumbnail, _PROBE), estimate.haze, self._past
-        tone = estimate.tone
-        _, _, t, airlight, _ = self._runtime.invert(probe, haze)
-        depth, shift = _depth(t), _shift(probe, unscatter(probe, t, airlight))
-        if past is not None and not _is_cut(past.probe, probe):
-            kept = math.exp(-max(time - past.time, 1e-3) / _MEMORY)
-            depth, shift = _mixed(depth, past.depth, kept), _mixed(shift, past.shift, kept)
-            tone = Tone(*(_mixed(now, before, kept) for now, before in zip(tone, past.tone, strict=True)))
-            moved = cv2.dilate(abs(probe - past.probe).mean((0, 1)), np.ones((5, 5), np.uint8))
-            still = cv2.resize(np.exp(-((moved / _STILL) ** 2)), haze.coefficients.shape[:1:-1])
-            coefficients = _mixed(haze.coefficients, past.haze.coefficients, still * kept**4)
-            haze = Haze(coefficients, _mixed(haze.airlight, past.haze.airlight, kept), np.ones_like(haze.strength))
-            haze = haze._replace(strength=haze.strength * self._strength_for(probe, haze, depth, shift))
-        self._past = _Past(time, probe, haze, tone, depth, shift)
-        return replace(estimate, haze=haze, tone=tone)
+        probe, haze, tone, past = _pooled(estimate.thumbnail, _PROBE), estimate.haze, estimate.tone, self._past
+        weights = 1.0 if estimate.mask is None else resized(estimate.mask, _PROBE, _PROBE) / np.float32(255)
+        coarse, _, t, _, _ = self._runtime.invert(probe, haze)
+        frame = _Frame(time, probe, weights, haze, tone, _depth(t), _shift(probe, weights, coarse, tone))
+        if past is not None and _same_shot(past, frame):
+            steady = self._steadied(frame, past)
+            if not estimate.changes_nothing or max(abs(steady.depth), abs(steady.shift)) > _UNSEEN:
+                frame = steady
+        self._past = frame
+        return replace(estimate, haze=frame.haze, tone=frame.tone)
 
-    def _strength_for(self, probe: np.ndarray, haze: Haze[np.ndarray], depth: float, shift: float) -> float:
-        """The strength that gives the steady optical depth, corrected to give the steady brightness."""
-        if abs(depth) < 1e-4:
-            return 0
-        _, _, t, airlight, _ = self._runtime.invert(probe, haze)
-        strength = start = min(3, max(-3, depth / max(1e-3, _depth(t))))
-        for _ in range(2):  # Newton's method, damped where the strength hardly affects the brightness.
-            here = _shift(probe, unscatter(probe, t**strength, airlight))
-            slope = (_shift(probe, unscatter(probe, t ** (strength + 0.02), airlight)) - here) / 0.02
-            strength = sorted((start * 0.7, strength + (shift - here) * slope / (slope**2 + 1e-4), start * 1.4))[1]
-        return strength
+    def _steadied(self, now: _Frame, past: _Frame) -> _Frame:
+        elapsed = max(now.time - past.time, 1e-3)
+        kept, exposure = math.exp(-elapsed / _MEMORY), _exposure(past.probe, now.probe)
+        moved = cv2.dilate(abs(now.probe - past.probe).mean((0, 1)), np.ones((5, 5), np.uint8))
+        still = cv2.resize(np.exp(-((moved / _STILL) ** 2)), now.haze.coefficients.shape[:1:-1])
+        haze = Haze(
+            _mixed(now.haze.coefficients, past.haze.coefficients, still * kept**4),
+            _mixed(now.haze.airlight, (past.haze.airlight * exposure).clip(max=1), kept),
+            np.ones_like(now.haze.strength),
+        )
+        depth = _mixed(now.depth, past.depth, kept)
+        strength = depth / max(_UNSEEN, _depth(self._runtime.invert(now.probe, haze).transmission))
+        haze = haze._replace(strength=haze.strength * min(3, max(-3, strength)))
+
+        # Darkening goes with the input's brightness, as in a fade. Brightening must not, or it would enlarge a jump.
+        ratio = float((now.probe.mean() + _UNSEEN) / (past.probe.mean() + _UNSEEN))
+        before = past.shift * (ratio if past.shift < 0 else 1)
+        shift = before + min(_DRIFT * elapsed, max(-_DRIFT * elapsed, (now.shift - before) * (1 - kept)))
+        tone = Tone(*(_mixed(ours, theirs, kept) for ours, theirs in zip(now.tone, past.tone, strict=True)))
+        tone, shift = _with_shift(now, self._runtime.invert(now.probe, haze).coarse, tone, shift)
+        return replace(now, haze=haze, tone=tone, depth=depth, shift=shift)
+
+
+def _with_shift(frame: _Frame, coarse: np.ndarray, tone: Tone[np.ndarray], shift: float) -> tuple[Tone, float]:
+    """`tone` with the gain that comes nearest to `shift`, by Newton's method, and the shift that it gives."""
+
+    def scaled(factor: float) -> Tone[np.ndarray]:
+        return tone._replace(gain=tone.gain * factor)
+
+    def shift_at(factor: float) -> float:
+        return _shift(frame.probe, frame.weights, coarse, scaled(factor))
+
+    own = float((frame.tone.gain / tone.gain).mean())
+    factor, here = 1.0, shift_at(1)
+    for _ in range(3):
+        slope = (shift_at(factor + 0.02) - here) / 0.02
+        factor = min(2 * own, max(own / 4, factor + (shift - here) * slope / (slope**2 + 1e-6)))
+        here = shift_at(factor)
+    return scaled(factor), here
 
 
 def _mixed(now: Value, before: Value, kept: Value | float) -> Value:
@@ -82,11 +109,20 @@ def _depth(t: np.ndarray) -> float:
     return -float(np.log(t).mean())
 
 
-def _shift(probe: np.ndarray, result: np.ndarray) -> float:
-    return float((keep_range(result, probe) - probe).mean())
+def _shift(probe: np.ndarray, weights: np.ndarray | float, coarse: np.ndarray, tone: Tone[np.ndarray]) -> float:
+    return float(((keep_range(finish(coarse, probe, tone), probe) - probe) * weights).mean())
 
 
-def _is_cut(before: np.ndarray, after: np.ndarray) -> bool:
-    before, after = _pooled(before, 8), _pooled(after, 8)
+def _exposure(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """The factor by which each channel changed, as 1×3×1×1. It is a median, so what moves counts little."""
+    lit = (before + after).max(1)[0] > 0.04
+    return np.median(((after + 0.01) / (before + 0.01))[..., lit | ~lit.any()], axis=2)[..., None, None]
+
+
+def _same_shot(past: _Frame, now: _Frame) -> bool:
+    if any(ours.shape != theirs.shape for ours, theirs in zip(now.haze, past.haze, strict=True)):
+        return False
+    before, after = _pooled(past.probe, 8), _pooled(now.probe, 8)
+    before = before * (after.mean() / max(before.mean(), _UNSEEN))
     contrast = before.std((2, 3)).mean() + after.std((2, 3)).mean()
-    return bool(abs(after - before).mean() > _CUT * contrast + 0.005)
+    return bool(abs(after - before).mean() <= _CUT * contrast + 0.005)

@@ -1,4 +1,4 @@
-"""What `drn detail-map` writes: the map, the sheet of every stage, or the arrays."""
+"""What `drn detail-map` writes: one map, the sheet of every stage, or the arrays."""
 
 import zipfile
 from dataclasses import replace
@@ -17,13 +17,21 @@ from drncli.report.pictures import as_picture, labelled_sheet, visible_detail
 _PANEL_SIDE = 800
 
 
-def write_map(dehazer: Dehazer, estimate: Estimate, target: Path) -> None:
-    write_array(visible_detail(dehazer.named_outputs(estimate, ["detail"], np.float16)["detail"])[0], target)
+def write_map(dehazer: Dehazer, estimate: Estimate, name: str, target: Path) -> None:
+    """One named output at full size. The transmission gets 16 bits, since editors stretch a mask."""
+    values = dehazer.named_outputs(estimate, [name], np.float16 if name == "detail" else np.float32)[name]
+    if name == "detail":
+        return write_array(visible_detail(values)[0], target)
+    dtype = np.uint16 if name == "transmission" else np.uint8
+    values.clip(0, 1, out=values)
+    values *= np.iinfo(dtype).max
+    write_array(values.round(out=values).astype(dtype), target)
 
 
 def write_sheet(dehazer: Dehazer, estimate: Estimate, target: Path) -> None:
     """The whole photo's estimate, applied to a copy of the size of a panel."""
-    small = replace(estimate, pixels=np.atleast_3d(fitted(estimate.pixels, _PANEL_SIDE)), mask=None)
+    mask = None if estimate.mask is None else fitted(estimate.mask, _PANEL_SIDE)
+    small = replace(estimate, pixels=np.atleast_3d(fitted(estimate.pixels, _PANEL_SIDE)), mask=mask)
     named = dehazer.named_outputs(small)
     final, coarse, t, airlight = (as_picture(named[name]) for name in Outputs._fields[:4])
     hazy = as_picture(small.space.decode(small.pixels)[0].transpose(1, 2, 0))

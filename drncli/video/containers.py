@@ -1,4 +1,4 @@
-"""Opening a clip, and a result in the same container."""
+"""Opening a clip, and a container for its result."""
 
 import os
 from fractions import Fraction
@@ -43,22 +43,28 @@ def open_input(path: Path) -> InputContainer:
         ) from error
 
 
-def open_output(source: Path, target: Path, video: VideoStream) -> OutputContainer:
-    """A container of the kind that `source` is by content."""
+def open_output(source: Path, target: Path, video: VideoStream, kind: str | None = None) -> OutputContainer:
+    """A container of FFmpeg's format `kind`, or else of the kind that `source` is by content."""
     with source.open("rb") as file:
         head = file.read(1024)
-    kind, options = video.container.format.name, {}
-    if kind.startswith("matroska"):
-        kind = "webm" if b"webm" in head[:64] else "matroska"
-    elif kind == "mpegts":
+    kind, options = kind or _own_kind(head, video), {}
+    if kind == "mpegts":
         options = {"mpegts_m2ts_mode": str(int(transport_packet_size(head) == 192)), "mpegts_copyts": "1"}
-    elif kind != "avi":
-        brand = head[8:12] if head[4:8] == b"ftyp" else b"qt  "
-        amr = any(s.codec_context and s.codec_context.name.startswith("amr") for s in video.container.streams.audio)
-        kind = "mov" if brand == b"qt  " else "3gp" if brand.startswith(b"3g") and amr else "mp4"
+    elif kind in QUICKTIME_FAMILY:
         scale = str((video.time_base or TICK).denominator)
         options = {"video_track_timescale": scale, "movie_timescale": scale, "movflags": "faststart", "strict": "-2"}
     return av.open(f"file:{target}", "w", kind, container_options=options)
+
+
+def _own_kind(head: bytes, video: VideoStream) -> str:
+    name = video.container.format.name
+    if name.startswith("matroska"):
+        return "webm" if b"webm" in head[:64] else "matroska"
+    if name in ("mpegts", "avi"):
+        return name
+    brand = head[8:12] if head[4:8] == b"ftyp" else b"qt  "
+    amr = any(s.codec_context and s.codec_context.name.startswith("amr") for s in video.container.streams.audio)
+    return "mov" if brand == b"qt  " else "3gp" if brand.startswith(b"3g") and amr else "mp4"
 
 
 def avi_has_xmp(path: Path) -> bool:

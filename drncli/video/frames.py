@@ -6,9 +6,11 @@ from av.video.plane import VideoPlane
 from av.video.reformatter import Colorspace, Interpolation, VideoReformatter
 
 from drncli.images import icc
+from drncli.images.arrays import resized
 from drncli.images.formats import Format
 from drncli.images.orientation import upright
 from drncli.images.photo import Metadata, Photo, Unusable, check_size
+from drncli.inference.masks import fits
 from drncli.video.containers import NeedsConverting
 
 _BT709, _UNSPECIFIED, _GAMMA_22, _HLG = 1, 2, 4, 18  # codes of ITU-T H.273
@@ -48,7 +50,7 @@ def has_alpha(pixels: VideoFormat) -> bool:
 class FrameFormat:
     """The shape and colours of a clip's frames, taken from its first."""
 
-    def __init__(self, first: VideoFrame) -> None:
+    def __init__(self, first: VideoFrame, pixel_aspect: float = 1) -> None:
         check_size(first.width, first.height)
         self.changed = False  # whether `to_frame` has been called
         self.notes: list[str] = []
@@ -80,6 +82,14 @@ class FrameFormat:
         signs = tuple(int(np.sign(matrix[index])) for index in (0, 1, 3, 4))
         self._turn, self._undo = _TURNS.get(signs, (1, 1))  # type: ignore[arg-type]
         self._to_rgb, self._from_rgb = VideoReformatter(), VideoReformatter()
+        self._pixel_aspect = pixel_aspect
+
+    def fitted(self, mask: np.ndarray) -> np.ndarray:
+        """`mask` at the upright frames' size, if it has their proportions as stored or as a player stretches them."""
+        width, height, _ = self._shape
+        order = -1 if self._turn >= 5 else 1
+        stored, shown = (height, width)[::order], (height, width * self._pixel_aspect)[::order]
+        return resized(mask, *stored) if fits(mask, *stored) or fits(mask, *shown) else mask
 
     def to_photo(self, frame: VideoFrame) -> Photo:
         if (frame.width, frame.height, frame.format.name) != self._shape:
@@ -98,8 +108,11 @@ class FrameFormat:
         pixels = rgb.to_ndarray() if rows is None else rgb.to_ndarray()[rows]
         return Photo(upright(pixels, self._turn), Format.VIDEO, metadata=self._metadata)
 
-    def to_frame(self, pixels: np.ndarray, frame: VideoFrame) -> VideoFrame:
-        """`frame` with its colours replaced. Its time, tags, field order, side data and alpha stay."""
+    def to_frame(self, pixels: np.ndarray, frame: VideoFrame, mask: np.ndarray | None = None) -> VideoFrame:
+        """`frame` with its colours replaced. Its time, tags, field order, side data and alpha stay.
+
+        So do its samples where the upright `mask` is 0: the way through RGB would round and clip them.
+        """
         pixels, rows = upright(pixels, self._undo), _field_rows(frame)
         new = self._from_rgb.reformat(
             VideoFrame.from_numpy_buffer(pixels if rows is None else pixels[rows], self._rgb),
@@ -110,7 +123,7 @@ class FrameFormat:
             threads=1,
         )
         frame.make_writable()  # The decoder may still refer to it.
-        _copy_colours(new, frame, rows)
+        _copy_colours(new, frame, rows, None if mask is None else upright(mask, self._undo))
         self.changed = True
         return frame
 
@@ -132,11 +145,19 @@ def _reordered(frame: VideoFrame, rows: np.ndarray) -> VideoFrame:
     return copy
 
 
-def _copy_colours(source: VideoFrame, target: VideoFrame, luma_rows: np.ndarray | None) -> None:
+def _copy_colours(
+    source: VideoFrame, target: VideoFrame, luma_rows: np.ndarray | None, mask: np.ndarray | None = None
+) -> None:
     for index, pair in enumerate(zip(source.planes[:3], target.planes[:3], strict=True)):
         given, taken = (_bytes_of(plane) for plane in pair)
         width = min(given.shape[1], taken.shape[1])  # Rows are padded differently.
-        taken[:, :width] = given[slice(None) if index or luma_rows is None else luma_rows, :width]
+        given = given[slice(None) if index or luma_rows is None else luma_rows, :width]
+        if mask is None or len(source.planes) < 3:  # Packed planes are RGB, whose way is exact, or rare.
+            taken[:, :width] = given
+        else:
+            where = resized(mask, pair[0].height, pair[0].width) > 0
+            where = where.repeat(1 if source.format.components[0].bits <= 8 else 2, axis=1)
+            np.copyto(taken[:, : where.shape[1]], given[:, : where.shape[1]], where=where)
 
 
 def _bytes_of(plane: VideoPlane) -> np.ndarray:

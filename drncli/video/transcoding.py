@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -41,15 +42,20 @@ def dehaze_video(
     encoding: Encoding,
     stop: threading.Event,
     advance: Callable[[int], None],
+    container: str | None = None,
 ) -> tuple[HazeStats, Sequence[str]]:
-    """Write straight to `target`: the caller makes that atomic. Returns the frames' mean stats, and notes."""
+    """Write straight to `target`: the caller makes that atomic. Returns the frames' mean stats, and notes.
+
+    `container` is FFmpeg's name for one to use in place of the source's.
+    """
     smoother, total, found = dehazer.smoother(), np.zeros(5), False
 
     def dehazed(shape: FrameFormat, frames: Iterator[VideoFrame]) -> Iterator[VideoFrame]:
         nonlocal found
+        fitted = settings if settings.mask is None else replace(settings, mask=shape.fitted(settings.mask))
 
         def estimated(frame: VideoFrame) -> tuple[VideoFrame, Estimate]:
-            return frame, smoother(dehazer.estimate(shape.to_photo(frame), settings), frame.time)
+            return frame, smoother(dehazer.estimate(shape.to_photo(frame), fitted), frame.time)
 
         for number, (frame, estimate) in enumerate(_ahead(estimated, frames)):
             if stop.is_set():
@@ -58,30 +64,33 @@ def dehaze_video(
             if number % _STATS_EVERY == 0:
                 stats = dehazer.stats(estimate)
                 total[:] += (*stats.airlight, stats.transmission, 1)
-            yield frame if estimate.changes_nothing else shape.to_frame(dehazer.restore(estimate), frame)
+            yield frame if estimate.changes_nothing else shape.to_frame(dehazer.restore(estimate), frame, estimate.mask)
             advance(1)
 
-    notes = transcode(source, target, encoding, dehazed)
+    notes = transcode(source, target, encoding, dehazed, container)
     red, green, blue, t = (total[:4] / total[4]).tolist()
     return HazeStats((red, green, blue), t, found), notes
 
 
-def transcode(source: Path, target: Path, encoding: Encoding, change: Filter) -> list[str]:
+def transcode(
+    source: Path, target: Path, encoding: Encoding, change: Filter, container: str | None = None
+) -> list[str]:
     """Encode the frames that `change` gives, and carry everything else over. Returns notes on what differs."""
     try:
         with open_input(source) as probe:
-            first = next(decode(probe, main_video(probe), lambda _: None), None)
+            video = main_video(probe)
+            first, pixel_aspect = next(decode(probe, video, lambda _: None), None), video.sample_aspect_ratio
         if first is None:
             raise Damaged("it has no frames")
-        shape = FrameFormat(first)
-        notes = _write(source, target, encoding, first, partial(change, shape))
+        shape = FrameFormat(first, float(pixel_aspect or 1))
+        notes = _write(source, target, encoding, container, first, partial(change, shape))
     except av.FFmpegError as error:
         if isinstance(error, OSError):
             raise
         raise NeedsConverting(
             f"the video is damaged or truncated, or cannot be written back ({cause(error)})"
         ) from error
-    if not shape.changed and not encoding.strip_metadata:
+    if not (shape.changed or encoding.strip_metadata or container):
         shutil.copyfile(source, target)
         return []
     return [*shape.notes, *notes]
@@ -91,13 +100,14 @@ def _write(
     source: Path,
     target: Path,
     encoding: Encoding,
+    container: str | None,
     first: VideoFrame,
     change: Callable[[Iterator[VideoFrame]], Iterator[VideoFrame]],
 ) -> list[str]:
     with open_input(source) as clip:
         video = main_video(clip)
         video.thread_type = "AUTO"
-        with open_output(source, target, video) as output:
+        with open_output(source, target, video, container) as output:
             kind, tracks = output.format.name, Tracks(output, encoding.strip_metadata)
             for stream in clip.streams:
                 if stream.index == video.index:
@@ -106,7 +116,8 @@ def _write(
                 else:
                     tracks.add(stream)
             tracks.copy_tags(clip)
-            kept = boxes.MetadataBoxes(source) if kind in QUICKTIME_FAMILY and not encoding.strip_metadata else None
+            own = "" if encoding.strip_metadata else clip.format.name  # the container whose metadata is to be kept
+            kept = boxes.MetadataBoxes(source) if own.startswith("mov") and kind in QUICKTIME_FAMILY else None
             if kept:
                 output.metadata.update(kept.placeholder())
             sound_tags = {
@@ -122,7 +133,9 @@ def _write(
     if kept:
         kept.write(target)
         notes += kept.notes
-    if kind == "avi" and not encoding.strip_metadata and avi_has_xmp(source):
+    elif container and own:
+        notes.append(f"of its metadata, only the tags that FFmpeg writes into {kind} were kept")
+    elif own == "avi" and avi_has_xmp(source):
         notes.append("its XMP was dropped: drn cannot write that into AVI")
     return [*notes, *tracks.notes]
 

@@ -1,0 +1,198 @@
+"""The Python API."""
+
+from __future__ import annotations
+
+import inspect
+import os
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, Unpack, overload
+
+import numpy as np
+from PIL import Image
+
+from drncli.batch.encoding import encoding_of
+from drncli.batch.plan import file_job
+from drncli.batch.runner import Batch
+from drncli.batch.spool import Spool
+from drncli.errors import DrnError, UsageError
+from drncli.images.formats import Format
+from drncli.images.photo import Photo, Unusable
+from drncli.images.writing import Encoding
+from drncli.inference import arrays
+from drncli.inference import dehazer as steps
+from drncli.inference.dehazer import PathLike
+from drncli.inference.engine import Estimate
+from drncli.inference.notes import NO_HAZE, DrnWarning
+from drncli.inference.settings import Options, Settings, number, whole_number
+from drncli.model.results import Outputs
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+class FileOptions(Options, total=False):
+    """With those for an encoded result."""
+
+    format: str | None
+    quality: int | None
+    bits: int | None
+    strip_metadata: bool
+
+
+def _public(method: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Raise `UsageError` for a call that does not fit the signature."""
+    signature = inspect.signature(method)
+
+    @wraps(method)
+    def checked(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        try:
+            signature.bind(*args, **kwargs)
+        except TypeError as error:
+            raise UsageError(f"{method.__qualname__}: {error}") from None
+        return method(*args, **kwargs)
+
+    return checked
+
+
+class Dehazer(steps.Dehazer):
+    """Removes haze with one model. Safe to call from several threads.
+
+    Args:
+        model: "default", "dcp", a weights file or a run folder.
+        device: "auto" takes the best of CUDA, MPS and CPU.
+        workers: tiles worked on at once. One a core is the fastest.
+        tile: the side of a tile in pixels. It changes speed and memory, not the result.
+    """
+
+    @_public
+    def __init__(
+        self, model: PathLike = "default", device: str = "auto", *, workers: int = 1, tile: int | None = None
+    ) -> None:
+        tile = None if tile is None else whole_number("tile", tile, 1, 10**6)
+        name = model if isinstance(model, str) else str(arrays.path_of(model))
+        super().__init__(name, str(device), workers=whole_number("workers", workers, 1, 1024), tile=tile)
+
+    @overload
+    def __call__(self, image: np.ndarray, **options: Unpack[Options]) -> np.ndarray: ...
+    @overload
+    def __call__(self, image: Tensor, **options: Unpack[Options]) -> Tensor: ...
+    @overload
+    def __call__(self, image: Image.Image | PathLike, **options: Unpack[Options]) -> Image.Image: ...
+    @overload
+    def __call__(self, image: bytes, **options: Unpack[FileOptions]) -> bytes: ...
+    @overload
+    def __call__(self, image: PathLike | bytes, output: PathLike, **options: Unpack[FileOptions]) -> Path: ...
+    @_public
+    def __call__(self, image: Any, output: PathLike | None = None, **options: Any) -> Any:
+        """Dehaze an array, a tensor, a Pillow image or a file's bytes, and give back the same kind.
+
+        A photo or a video is written to `output`, whose path is returned. Without `output`, a photo's path gives
+        a Pillow image. Each note that `drn dehaze` would print is a `DrnWarning`.
+        """
+        if output is not None or isinstance(image, arrays.Encoded):
+            stored = {name: options.pop(name) for name in _FOR_FILES if name in options}
+            result, notes = self._encoded(image, output, _settings(options), encoding_of(**stored), options.get("mask"))
+        else:
+            settings, photos, notes = _settings(options), [], []
+            for photo in arrays.photos_of(image):
+                estimate = self._estimate_of(photo, settings, image)
+                photos.append(photo.with_pixels(self.restore(estimate)))
+                notes += self._notes(photo, estimate, image)
+            result = arrays.as_given(photos, image)
+        _warn(notes)
+        return result
+
+    @_public
+    def outputs(self, image: Any, **options: Unpack[Options]) -> Outputs[Any]:
+        """final, coarse, transmission, airlight and detail, as float32 in sRGB.
+
+        They are tensors laid out as `image` if that is one, and else H×W×C arrays.
+        """
+        settings, named = _settings(options), []
+        with Spool() as spool:
+            photos = arrays.photos_of(_spooled(image, spool))
+        for photo in photos:
+            estimate = self._estimate_of(photo, settings, image)
+            named.append(self.named_outputs(estimate))
+            _warn(self._notes(replace(photo, notes=()), estimate, image))
+        if arrays.is_tensor(image):
+            return Outputs(*(arrays.stacked([each[name] for each in named], image) for name in Outputs._fields))
+        return Outputs(**named[0])
+
+    @_public
+    def stream(self, frames: Iterable[Any], fps: float = 30, **options: Unpack[Options]) -> Iterator[Any]:
+        """Dehaze the frames of one clip without flicker. Each result is yielded before the next frame is taken."""
+        settings, fps = _settings(options), number("fps", fps, 1e-6, 1e6)
+        one_image = (isinstance(frames, np.ndarray) and frames.ndim < 4 and min(frames.shape[2:], default=0) <= 4) or (
+            arrays.is_tensor(frames) and frames.ndim < 4
+        )
+        if one_image or isinstance(frames, str | arrays.Encoded) or not np.iterable(frames):
+            raise UsageError(f"frames must be an iterable of images, not one {type(frames).__name__}")
+        return self._steadied(frames, fps, settings)
+
+    def _steadied(self, frames: Iterable[Any], fps: float, settings: Settings) -> Iterator[Any]:
+        smoother, count = self.smoother(), 0
+        for frame in frames:
+            results = []
+            for photo in arrays.photos_of(frame):
+                estimate = smoother(self._estimate_of(photo, settings, frame), count / fps)
+                results.append(photo.with_pixels(self.restore(estimate)))
+                _warn([] if count else self.caveats(photo), stacklevel=3)
+                count += 1
+            yield arrays.as_given(results, frame)
+
+    def _encoded(
+        self, image: Any, output: PathLike | None, settings: Settings, encoding: Encoding, mask: object
+    ) -> tuple[Path | bytes, list[str]]:
+        if not isinstance(image, str | os.PathLike | arrays.Encoded):
+            raise UsageError("only a path or a file's bytes can be written to an output path")
+        with Spool() as spool:
+            source = arrays.path_of(_spooled(image, spool))
+            target = spool.output("the result") if output is None else arrays.path_of(output)
+            inputs = [arrays.path_of(mask)] if isinstance(mask, str | os.PathLike) else []
+            job, encoding = file_job(source, target, encoding, inputs, any_name=output is None)
+            if job.format is Format.VIDEO and (encoding.format or encoding.bits):
+                raise UsageError(f"{source}: format and bits are for photos, and this is a video")
+            [outcome] = Batch(self, settings, encoding, overwrite=True).run([job])
+            if outcome.error:
+                raise DrnError(outcome.error)
+            notes = [f"{spool.named(source)}: {note}" for note in outcome.notes]
+            return target.read_bytes() if output is None else target, notes
+
+    def _estimate_of(self, photo: Photo, settings: Settings, image: object) -> Estimate:
+        try:
+            return self.estimate(photo, settings)
+        except Unusable as error:
+            raise DrnError(f"{arrays.name_of(image)}: {error}") from error
+
+    def _notes(self, photo: Photo, estimate: Estimate, image: object) -> list[str]:
+        notes = [*([] if estimate.found else [NO_HAZE]), *photo.notes, *self.caveats(photo)]
+        return [f"{arrays.name_of(image)}: {note}" for note in notes]
+
+
+_FOR_FILES = [name for name in FileOptions.__annotations__ if name not in Options.__annotations__]
+
+
+def _spooled(image: object, spool: Spool) -> object:
+    return spool.input(image, arrays.name_of(image)) if isinstance(image, arrays.Encoded) else image
+
+
+def _settings(options: Any) -> Settings:
+    for name in options:
+        if name in _FOR_FILES:
+            raise UsageError(f"{name} is for an encoded result: give an output path, or the image as bytes")
+        if name not in Options.__annotations__:
+            raise UsageError(f"there is no option {name!r}. The options are {', '.join(FileOptions.__annotations__)}")
+    return Settings.of(**options)
+
+
+def _warn(notes: Iterable[str], stacklevel: int = 4) -> None:
+    for note in notes:
+        warnings.warn(note, DrnWarning, stacklevel)

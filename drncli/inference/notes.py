@@ -1,0 +1,7 @@
+"""What a user should know about a result that did not fail."""
+
+NO_HAZE = "no haze was found in it. A strength above 1 or below 0 still acts on it"
+
+
+class DrnWarning(UserWarning):
+    """A note that the command line would print."""
