@@ -64,6 +64,15 @@ def test_a_rotated_clip_is_judged_upright_and_keeps_its_rotation(drn, hazy, rota
     assert np.abs(np.rot90(rgb(turned), rotation // 90) - rgb(frames_of("out/up.mp4")[0])).mean() < 4
 
 
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_very_short_hevc_clip_has_sound_decoding_times(drn, hazy, count):
+    write_clip("a.mp4", [hazy] * count, "libx265", options={"bf": "0"})
+    drn("dehaze", "a.mp4", "-o", "out")
+    with av.open("out/a.mp4") as clip:
+        times = [(packet.dts, packet.pts) for packet in clip.demux() if packet.size]
+    assert times == [(frame.pts, frame.pts) for frame in frames_of("a.mp4")]
+
+
 def test_pq_is_refused_by_name(drn, hazy):
     write_clip("a.mp4", [hazy] * 2, color_trc=16)
     assert "PQ" in drn("dehaze", "a.mp4", "-o", "out", status=1).err

@@ -129,13 +129,17 @@ def _has_avchd_metadata(frame: VideoFrame) -> bool:
 
 def encode(frames: Iterable[VideoFrame], encoder: VideoStream, output: OutputContainer) -> None:
     durations: dict[int | None, int] = {}  # Encoders drop them, and the last frame's is the clip's end.
+    count = 0
 
     def mux(packets: Iterable[Packet]) -> None:
         for packet in packets:
             packet.duration = durations.pop(packet.pts, 0)
+            if count <= 2:  # x265 leaves the decoding times of so short a clip unset. Its frames are in order.
+                packet.dts = packet.pts
             output.mux(packet)
 
     for frame in frames:
+        count += 1
         frame.pict_type = PictureType.NONE
         durations[frame.pts] = frame.duration
         mux(encoder.encode(frame))
