@@ -1,16 +1,17 @@
 """Measures of a dehazer on real hazy photos, which have no truth. docs/model-card.md defines them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from importlib.util import find_spec
 from pathlib import Path
 
 import cv2
 import numpy as np
 from skimage import data
 
+from drncli.errors import MissingExtraError
 from drncli.files.finding import images_in
 from drncli.images.arrays import fitted
 from drncli.images.plain import read_rgb
+from drncli.metrics import perceptual
 
 Dehaze = Callable[[np.ndarray], np.ndarray]
 UNTOUCHED = 4  # levels of mean absolute change
@@ -37,24 +38,20 @@ def too_dark(photos: Mapping[str, np.ndarray], results: Mapping[str, np.ndarray]
 
 
 def fade(photos: Sequence[np.ndarray]) -> float | None:
-    """None without `fade-python`, whose terms allow evaluation only."""
-    if find_spec("pyfade") is None:
-        return None
-    from pyfade import fade_array
-
-    return float(np.mean([fade_array(photo) for photo in photos]))
+    return _mean_score(perceptual.load_fade, photos)
 
 
 def brisque(photos: Sequence[np.ndarray]) -> float | None:
-    if find_spec("brisque") is None:
+    return _mean_score(perceptual.load_brisque, photos)
+
+
+def _mean_score(load: Callable[[], perceptual.Scorer], photos: Sequence[np.ndarray]) -> float | None:
+    """None without the measure's extra."""
+    try:
+        score = load()
+    except MissingExtraError:
         return None
-    from brisque import BRISQUE
-
-    class Scorer(BRISQUE):
-        def scale_features(self, features: Sequence[np.ndarray]) -> np.ndarray:  # NumPy 2.4 wants plain floats.
-            return super().scale_features([np.asarray(feature).item() for feature in features])
-
-    return float(np.mean([Scorer().score(photo) for photo in photos]))
+    return float(np.mean([score(photo) for photo in photos]))
 
 
 def _bars(photo: np.ndarray, dehaze: Dehaze) -> float:

@@ -1,7 +1,9 @@
+import json
+
 import numpy as np
 import onnxruntime
 import pytest
-from scenes import gap, hazed, scene
+from scenes import gap, hazed, scene, write_pairs
 
 from drncli.export import export_onnx
 
@@ -30,3 +32,11 @@ def test_it_holds_no_source_paths(graph):
 
 def test_other_models_are_refused(drn):
     assert "default kind" in drn("export", "--model", "dcp", status=2).err
+
+
+def test_evaluate_scores_it_as_dehaze_writes(drn, graph):
+    write_pairs("set", {"1.png": "1.png"})
+    drn("dehaze", "set/hazy", "-o", "out")
+    report = json.loads(drn("evaluate", "--split=set", "--model", graph, "--predictions=out", "--json").out)
+    assert report["psnr"] == pytest.approx(report["methods"][1]["psnr"], abs=0.02)
+    assert report["tone"] == "auto"

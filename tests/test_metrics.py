@@ -1,13 +1,19 @@
+import sys
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
+import real_haze
 import torch
 from scenes import hazed, scene
 from skimage import color, metrics
 from torch.nn import functional as F
 
+from drncli.evaluation import lpips
 from drncli.evaluation.scoring import scene_interval
 from drncli.metrics import no_reference
-from drncli.metrics.reference import Protocol, ciede2000, psnr, ssim
+from drncli.metrics.reference import Protocol, ciede2000_each, psnr, ssim
+from drncli.weights.pretrained import VGG16, pretrained_file
 
 TRUTH = scene(0, 461, 623)
 RESULT = hazed(np.roll(TRUTH, 1, 0), beta=0.2)
@@ -16,7 +22,7 @@ RESULT = hazed(np.roll(TRUTH, 1, 0), beta=0.2)
 def test_psnr_and_ciede2000_match_scikit_image():
     assert psnr(RESULT, TRUTH) == pytest.approx(metrics.peak_signal_noise_ratio(TRUTH, RESULT))
     expected = color.deltaE_ciede2000(color.rgb2lab(TRUTH), color.rgb2lab(RESULT)).mean()
-    assert ciede2000(RESULT, TRUTH) == pytest.approx(expected, abs=1e-3)
+    assert ciede2000_each([TRUTH, RESULT], TRUTH) == pytest.approx([0, expected], abs=1e-3)
     assert psnr(TRUTH, TRUTH) == 100
 
 
@@ -44,9 +50,9 @@ def test_no_reference_statistics_by_hand():
     image = np.zeros((40, 40, 3), np.uint8)
     image[:, 20:] = 102
     assert no_reference.clipped_percent(image) == 50
-    assert no_reference.rms_contrast(image) == pytest.approx(0.2)
+    assert no_reference.rms_contrast(no_reference.grey(image)) == pytest.approx(0.2)
     assert no_reference.dark_channel_mean(image) == pytest.approx(0.4 * 13 / 40)
-    assert no_reference.mean_gradient(image) == pytest.approx(102 / 40)
+    assert no_reference.mean_gradient(no_reference.grey(image)) == pytest.approx(102 / 40)
 
 
 def test_more_images_of_the_same_scenes_do_not_narrow_the_interval():
@@ -56,3 +62,31 @@ def test_more_images_of_the_same_scenes_do_not_narrow_the_interval():
     np.testing.assert_allclose(scene_interval(np.tile(values, (10, 1)), scenes * 10), once)
     assert np.ptp(once) == pytest.approx(2 * 1.96 * values.std() / 30**0.5, rel=0.1)
     assert scene_interval(values, ["one"] * 30) is None
+
+
+def test_lpips_matches_torchmetrics_whole_and_in_tiles(vgg, monkeypatch):
+    import torchvision
+    from safetensors.torch import load_file
+    from torchmetrics.functional.image import learned_perceptual_image_patch_similarity
+
+    network = torch.nn.ModuleDict({"features": torchvision.models.vgg.make_layers(torchvision.models.vgg.cfgs["D"])})
+    network.load_state_dict(load_file(pretrained_file(VGG16, "vgg")), strict=False)
+    monkeypatch.setattr(torchvision.models, "vgg16", lambda weights: SimpleNamespace(features=network["features"]))
+    ours = lpips.Lpips("cpu")
+    for size in ((21, 301), (291, 16)):
+        result, truth = (image[: size[0], : size[1]] for image in (RESULT, TRUTH))
+        tensors = (torch.from_numpy(image).permute(2, 0, 1)[None] / 255 for image in (result, truth))
+        expected = float(learned_perceptual_image_patch_similarity(*tensors, "vgg", normalize=True))
+        for tile in (768, 144):
+            monkeypatch.setattr(lpips, "_TILE", tile)
+            assert ours([result, truth], truth) == pytest.approx([expected, 0], abs=1e-6)
+
+
+def test_the_benchmark_takes_fade_and_brisque_where_they_are_installed(monkeypatch):
+    clear = scene(0, 128, 128)
+    noisy = (clear + np.random.default_rng(0).normal(0, 30, clear.shape)).clip(0, 255).astype(np.uint8)
+    assert real_haze.fade([hazed(clear, beta=2)]) > 2 * real_haze.fade([clear])
+    assert real_haze.brisque([noisy]) > real_haze.brisque([clear]) + 10
+    for module in ("pyfade", "brisque"):
+        monkeypatch.setitem(sys.modules, module, None)
+    assert (real_haze.fade([clear]), real_haze.brisque([clear])) == (None, None)

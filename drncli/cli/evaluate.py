@@ -2,13 +2,18 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from drncli.cli import options
 from drncli.cli.terminal import progress, say, show, show_table
-from drncli.errors import UsageError
+from drncli.errors import DrnError, UsageError
+
+if TYPE_CHECKING:
+    from drncli.evaluation.methods import Method
+
+_PICKLED = (".pth", ".pt", ".ckpt", ".pk", ".pkl", ".tar", ".bin")
 
 
 def evaluate(
@@ -16,7 +21,8 @@ def evaluate(
         str | None,
         typer.Option(
             metavar="NAME_OR_DIR",
-            help="sots-indoor, sots-outdoor, testa, hsts, o-haze, i-haze, nh-haze, dense-haze, urhi, rtts or a folder.",
+            help="sots-indoor, sots-outdoor, testa, haze4k, reside-6k, hsts, o-haze, i-haze, nh-haze, dense-haze, "
+            "urhi, rtts or a folder.",
         ),
     ] = None,
     hazy: Annotated[Path | None, typer.Option(metavar="DIR", help="Hazy images, in place of --split.")] = None,
@@ -26,12 +32,22 @@ def evaluate(
         typer.Option(
             "--model",
             metavar="NAME_OR_FILE",
-            help="default, dcp, a weights file or a run folder. May be repeated.",
+            help="default, dcp, a weights file, a run folder, or any network as FILE.onnx. May be repeated.",
         ),
     ] = None,
     predictions: Annotated[
         list[Path] | None,
-        typer.Option(metavar="DIR", help="Another tool's results, named as the hazy files. May be repeated."),
+        typer.Option(
+            metavar="DIR",
+            help="Another tool's results, named as the hazy files, or with one prefix or suffix. May be repeated.",
+        ),
+    ] = None,
+    metrics: Annotated[
+        list[str] | None,
+        typer.Option("--metric", metavar="NAME", help="Add psnr-y, ssim-y, lpips, fade or brisque. May be repeated."),
+    ] = None,
+    vgg: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="ImageNet VGG16 weights for lpips, in place of the download.")
     ] = None,
     protocol: Annotated[str, typer.Option(help="SSIM's convention: wang, ffa-net, skimage or dehazeformer.")] = "wang",
     limit: options.Limit = None,
@@ -39,6 +55,7 @@ def evaluate(
     csv: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write each image's scores.")] = None,
     markdown: Annotated[Path | None, typer.Option(metavar="FILE.md", help="Write the tables.")] = None,
     report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write a page with sliders.")] = None,
+    save: Annotated[Path | None, typer.Option(metavar="DIR", help="Keep the models' results, as PNG.")] = None,
     data_root: options.DataRoot = options.DEFAULT_ROOT,
     device: options.Device = "auto",
 ) -> None:
@@ -48,11 +65,13 @@ def evaluate(
     Examples:
       drn evaluate --split sots-outdoor
       drn evaluate --split sots-indoor --model default --model dcp --report report.html
+      drn evaluate --split haze4k --model theirs.onnx --metric lpips --save results
     """
-    from drncli.cli.process import open_dehazer
     from drncli.evaluation import scoring
     from drncli.evaluation.cases import folder_split, named_split
-    from drncli.evaluation.methods import model_method, predictions_method
+    from drncli.evaluation.measures import added_keys, added_measure
+    from drncli.evaluation.predictions import predictions_method
+    from drncli.evaluation.saving import save_targets
     from drncli.files.atomic import write_text
     from drncli.inference.cores import cores
     from drncli.metrics.reference import Protocol
@@ -66,17 +85,21 @@ def evaluate(
         if path and path.suffix.lower() not in suffixes:  # It replaces the file, so never an image or weights.
             raise UsageError(f"{path}: end it in {suffixes[0]}")
     cases = (folder_split(hazy, clear) if hazy else named_split(str(split), data_root)).limited(limit)
+    keys = added_keys(metrics or [], cases)
     given = [predictions_method(folder, cases) for folder in predictions or []]
     names = models or ([] if given else ["default"])
-    methods = [*(model_method(open_dehazer(name, device)) for name in names), *given]
+    if save and not names:
+        raise UsageError("--save keeps the results of a --model, and --predictions alone runs none")
+    networks = [_open_model(name, device) for name in names]
+    targets = save_targets(save, networks, cases, predictions or []) if save else None
+    added = [added_measure(key, Protocol(protocol), device, vgg) for key in keys]
+    methods = [*networks, *given]
     with progress("Scoring", len(cases.cases)) as advance:
-        evaluation = scoring.evaluate(cases, methods, Protocol(protocol), min(cores(), 2), advance)
-    for method in given:
-        if method.turned:
-            say(
-                f"Note: {method.name}: {len(method.turned)} of its images, such as {min(method.turned)}, were turned "
-                "or mirrored to match their inputs. The tool that made them may mishandle EXIF orientation."
-            )
+        evaluation = scoring.evaluate(cases, methods, Protocol(protocol), min(cores(), 2), advance, added, targets)
+    for method in methods:
+        for oddity, images in method.oddities.items():
+            if images:
+                say(f"Note: {method.name}: {len(images)} of its images, such as {min(images)}, {oddity}.")
 
     summary, facts = tables.summary_tables(evaluation), tables.facts(evaluation)
     if as_json:
@@ -91,3 +114,21 @@ def evaluate(
         write_text(markdown, tables.as_markdown(summary, facts))
     if report:
         write_text(report, page.as_html(evaluation))
+
+
+def _open_model(name: str, device: str) -> "Method":
+    from drncli.cli.process import open_dehazer
+    from drncli.evaluation.methods import model_method
+    from drncli.evaluation.onnx_network import onnx_method
+
+    path = Path(name)
+    if path.suffix.lower() == ".onnx" and not path.is_dir():
+        return onnx_method(path)
+    if path.name == "checkpoint.pt" and path.with_name("run.json").is_file():
+        raise DrnError(f"{path} is for resuming a run. To score the run, give --model {path.parent}")
+    if path.suffix.lower() in _PICKLED and not path.is_dir():
+        raise DrnError(
+            f"{path}: another tool's checkpoint cannot be run without that tool's code. Export the network with "
+            "torch.onnx.export and give --model FILE.onnx, or run the tool and give its results as --predictions DIR"
+        )
+    return model_method(open_dehazer(name, device))

@@ -11,6 +11,8 @@ from drncli.files.finding import images_in, subfolders
 
 _RESIDE = "the RESIDE benchmark of Li et al., https://sites.google.com/view/reside-dehaze-datasets"
 _NTIRE = "the NTIRE dehazing challenges of Ancuti et al., https://data.vision.ee.ethz.ch/cvl/"
+_HAZE4K = "the DMT-Net project of Liu et al., https://github.com/liuye123321/DMT-Net"
+_DEHAZEFORMER = "the DehazeFormer project of Song et al., https://github.com/IDKiro/DehazeFormer"
 _PREPARED = "`drn prepare NYU -o DATA_ROOT`, or the DCPDN project, https://github.com/hezhangsprinter/DCPDN"
 
 
@@ -22,6 +24,7 @@ class KnownSet:
     official: int | None  # hazy images in the whole set
     paired: bool = True
     for_training: bool = False
+    test_part: str | None = None  # the set that is scored when this name is given
 
 
 SETS = {
@@ -59,6 +62,26 @@ SETS = {
         _RESIDE,
         500,
     ),
+    "haze4k": KnownSet(
+        ("Haze4K/train", "Haze4K/Haze4K-T", "Haze4K-T"),
+        "haze/1_0.68_0.66.png, gt/1.png and, if any, trans/1.png",
+        _HAZE4K,
+        3000,
+        for_training=True,
+        test_part="haze4k-test",
+    ),
+    "haze4k-test": KnownSet(
+        ("Haze4K/test", "Haze4K/Haze4K-V", "Haze4K-V"), "haze/1_0.89_1.56.png and gt/1.png", _HAZE4K, 1000
+    ),
+    "reside-6k": KnownSet(
+        ("RESIDE-6K/train",),
+        "hazy/ and GT/, with the same file names",
+        _DEHAZEFORMER,
+        6000,
+        for_training=True,
+        test_part="reside-6k-test",
+    ),
+    "reside-6k-test": KnownSet(("RESIDE-6K/test",), "hazy/ and GT/, with the same file names", _DEHAZEFORMER, 1000),
     "hsts": KnownSet(("HSTS",), "synthetic/synthetic/ and synthetic/original/", _RESIDE, 10),
     "o-haze": KnownSet(
         ("O-HAZE", "O-HAZY NTIRE 2018"), "hazy/01_outdoor_hazy.jpg and GT/01_outdoor_GT.jpg", _NTIRE, 45

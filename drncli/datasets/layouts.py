@@ -7,6 +7,7 @@ from pathlib import Path
 
 import h5py
 
+from drncli.datasets.haze4k import as_haze4k
 from drncli.datasets.likeness import same_scenes
 from drncli.datasets.manifest import Manifest, read_manifest
 from drncli.datasets.matching import Index, PairSet, match, name_in
@@ -69,7 +70,8 @@ def pair_folders(hazy: Path, clear: Path, transmissions: Index | None = None, de
     if hazy.samefile(clear) and (found := _side_by_side(hazy, images_in(hazy), needs_truths=True)):
         return found
     # Where one folder lies in the other, its files belong to it alone.
-    return match(hazy, images_in(hazy, [clear]), clear, images_in(clear, [hazy]), transmissions, depths)
+    found = match(hazy, images_in(hazy, [clear]), clear, images_in(clear, [hazy]), transmissions, depths)
+    return as_haze4k(found, transmissions) or found
 
 
 def _by_folder_names(folder: Path, inside: Collection[Path]) -> PairSet | None:

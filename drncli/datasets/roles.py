@@ -15,7 +15,7 @@ CLEAR_WORD = re.compile(rf"(?<![a-z])(gt|clear|clean|target|label|(ground[_ -]?)
 class Role(Enum):
     """Patterns for a folder's name, the surest first."""
 
-    HAZY = (_HAZE, "inputs?|synthetic|degraded|lq|cloudy?")
+    HAZY = (_HAZE, "inputs?|synthetic|degraded|lq|cloudy?", "in")
     CLEAR = (
         f"gts?|clear|clean|(ground)?truths?|({_HAZE})free|(no|non|without)({_HAZE})",
         "targets?|originals?|ref|references?|hq",

@@ -47,7 +47,8 @@ class Split:
 def named_split(name: str, root: Path) -> Split:
     """A set that drn knows, or any folder."""
     if known := SETS.get(name.lower()):
-        name = name.lower()
+        name = known.test_part or name.lower()
+        known = SETS[name]
         if not known.paired:
             return Split(name, _unpaired(*hazy_set(name, root)), known.official)
         return _paired(name, paired_set(name, root), known.official)

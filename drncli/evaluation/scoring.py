@@ -1,39 +1,22 @@
 """Scores for every image and method, and the uncertainty of their differences."""
 
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 
 from drncli.errors import DrnError
 from drncli.evaluation.cases import Case, Split
+from drncli.evaluation.measures import Measure, measured, standard_measures
 from drncli.evaluation.methods import INPUT, Method
-from drncli.metrics import no_reference
-from drncli.metrics.reference import Protocol, ciede2000, psnr, ssim
+from drncli.images.plain import write_array
+from drncli.metrics.reference import Protocol
 
 _RESAMPLES = 5000
-
-
-@dataclass(frozen=True)
-class Measure:
-    key: str
-    label: str
-    digits: int
-
-
-REFERENCE = (
-    Measure("psnr", "PSNR (dB)", 2),
-    Measure("ssim", "SSIM", 4),
-    Measure("ciede2000", "CIEDE2000", 2),
-)
-NO_REFERENCE = (
-    Measure("dark_channel_mean", "Dark channel mean", 3),
-    Measure("rms_contrast", "RMS contrast", 3),
-    Measure("mean_gradient", "Mean gradient", 2),
-    Measure("clipped_percent", "Clipped (%)", 2),
-)
 
 
 @dataclass(frozen=True)
@@ -51,11 +34,9 @@ class Evaluation:
     split: Split
     protocol: Protocol
     methods: Sequence[Method]  # the input first
+    measures: Sequence[Measure]
     scores: np.ndarray  # cases × methods × measures
-
-    @property
-    def measures(self) -> Sequence[Measure]:
-        return REFERENCE if self.split.paired else NO_REFERENCE
+    seconds: Mapping[Method, float]  # each model's median for an image
 
     def worst_first(self) -> list[int]:
         """Cases by the first method's PSNR or, with no truth, by the haze that it left."""
@@ -78,32 +59,49 @@ def evaluate(
     protocol: Protocol,
     threads: int = 1,
     advance: Callable[[int], None] = lambda _: None,
+    added: Sequence[Measure] = (),
+    targets: Mapping[tuple[Method, Case], Path] | None = None,
 ) -> Evaluation:
-    everyone = [INPUT, *methods]
+    """`added` follow the standard measures. A result that has a path in `targets` is written there.
 
-    def score(case: Case) -> list[list[float]]:
-        hazy, clear = case.images()
-        rows = []
-        for method in everyone:
-            result = method.result(case, hazy)
-            try:
-                rows.append(_measured(result, clear, protocol))
-            except ValueError as error:
-                raise DrnError(f"{case.hazy}: {error}") from error
+    Images are read and scored `threads` at a time. Models run between the two, alone, so that their times are true.
+    """
+    everyone, measures = [INPUT, *methods], [*standard_measures(split.paired, protocol), *added]
+    seconds: dict[Method, list[float]] = {method: [] for method in methods if method.model}
+
+    def timed(method: Method, case: Case, hazy: np.ndarray) -> np.ndarray:
+        began = time.perf_counter()
+        result = method.result(case, hazy)
+        seconds[method].append(time.perf_counter() - began)
+        return result
+
+    def score(case: Case, images: tuple[np.ndarray, np.ndarray | None], made: dict[Method, np.ndarray]) -> np.ndarray:
+        hazy, clear = images
+        results = [made[method] if method.model else method.result(case, hazy) for method in everyone]
+        try:
+            rows = measured(measures, results, clear)
+        except ValueError as error:
+            raise DrnError(f"{case.hazy}: {error}") from error
+        for row, column in np.argwhere(~np.isfinite(rows)):
+            raise DrnError(
+                f"{case.hazy}: {measures[column].label} is undefined for this image from '{everyone[row].name}', "
+                "as it is for a blank one"
+            )
+        if targets:
+            for method, result in made.items():
+                write_array(result, targets[method, case])
         advance(1)
         return rows
 
-    pool = ThreadPoolExecutor(threads)
-    try:
-        return Evaluation(split, protocol, everyone, np.array(list(pool.map(score, split.cases))))
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def _measured(result: np.ndarray, clear: np.ndarray | None, protocol: Protocol) -> list[float]:
-    if clear is None:
-        return [getattr(no_reference, measure.key)(result) for measure in NO_REFERENCE]
-    return [psnr(result, clear), ssim(result, clear, protocol), ciede2000(result, clear)]
+    scores: list[np.ndarray] = []
+    with ThreadPoolExecutor(threads) as pool:
+        for start in range(0, len(split.cases), threads):
+            cases = split.cases[start : start + threads]
+            images = list(pool.map(Case.images, cases))
+            made = [{m: timed(m, case, hazy) for m in seconds} for case, (hazy, _) in zip(cases, images, strict=True)]
+            scores += pool.map(score, cases, images, made)
+    medians = {method: float(np.median(times)) for method, times in seconds.items()}
+    return Evaluation(split, protocol, everyone, measures, np.array(scores), medians)
 
 
 def scene_interval(values: np.ndarray, scenes: Sequence[str]) -> np.ndarray | None:

@@ -9,7 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from drncli.evaluation.scoring import REFERENCE, Evaluation
+from drncli.evaluation.complexity import SIDE
+from drncli.evaluation.measures import standard_measures
+from drncli.evaluation.methods import Method
+from drncli.evaluation.scoring import Evaluation
 
 
 @dataclass(frozen=True)
@@ -36,11 +39,33 @@ def facts(evaluation: Evaluation) -> list[str]:
     how = (
         f"Protocol: {evaluation.protocol} (SSIM); PSNR over 8-bit RGB; means by image"
         if split.paired
-        else "No truth: these no-reference statistics describe the images, and do not measure quality"
+        else "No truth: these no-reference figures describe the images, and do not show how near they are to the scene"
     )
     how += ". Models are scored with --tone keep"
     hashes = [f"{m.name}: weights SHA-256 {m.weights_sha256}" for m in evaluation.methods if m.weights_sha256]
-    return [f"{split.name}: {extent}", how, *hashes]
+    caveats = [f"{m.name}: {m.caveat}" for m in evaluation.methods if m.caveat]
+    return [f"{split.name}: {extent}", how, *hashes, *caveats]
+
+
+def _costs(evaluation: Evaluation, method: Method) -> dict[str, Any]:
+    """None where the method is no model, or the figure cannot be counted."""
+    model = method.model
+    return {
+        "parameters": model and model.complexity.parameters,
+        "multiply_adds": model and model.complexity.multiply_adds,
+        "seconds_per_image": evaluation.seconds.get(method),
+        "device": model and model.device,
+    }
+
+
+def _model_table(evaluation: Evaluation) -> Table:
+    rows = []
+    for method in evaluation.seconds:
+        parameters, multiply_adds, seconds, device = _costs(evaluation, method).values()
+        counts = ["-" if n is None else f"{n / unit:.3f}" for n, unit in ((parameters, 1e6), (multiply_adds, 1e9))]
+        rows.append([method.name, *counts, f"{seconds:.3f}", device])
+    header = ["Model", "Parameters (M)", f"Multiply-adds at {SIDE}×{SIDE} (G)", "Seconds an image", "Device"]
+    return Table("Size and speed", header, rows)
 
 
 def _cells(evaluation: Evaluation, values: np.ndarray) -> list[str]:
@@ -65,6 +90,7 @@ def summary_tables(evaluation: Evaluation) -> list[Table]:
     return [
         Table("Scores", ["Method", *labels], [[method.name, *_cells(evaluation, row)] for method, row in means]),
         Table("Differences, with 95% intervals resampled by scene", ["Difference", *labels], changes),
+        *([_model_table(evaluation)] if evaluation.seconds else []),
     ]
 
 
@@ -88,7 +114,9 @@ def as_json(evaluation: Evaluation) -> dict[str, Any]:
         {
             "method": method.name,
             "weights_sha256": method.weights_sha256,
-            **{measure.key: None for measure in REFERENCE},
+            "tone": method.model and method.model.tone,
+            **_costs(evaluation, method),
+            **{measure.key: None for measure in standard_measures(True, evaluation.protocol)},
             **named(scores.mean(0)),
             "images": [
                 {"name": c.name, "scene": c.scene, **named(s)} for c, s in zip(split.cases, scores, strict=True)
@@ -102,7 +130,7 @@ def as_json(evaluation: Evaluation) -> dict[str, Any]:
         "count": len(split.cases),
         "official_count": split.official,
         "regenerated": split.regenerated is not None,
-        "tone": "keep",
+        "tone": methods[0]["tone"] or "keep",
         "protocol": evaluation.protocol if split.paired else None,
         "input": untouched,
         "methods": methods,
@@ -122,7 +150,8 @@ def as_csv(evaluation: Evaluation) -> str:
     split, text = evaluation.split, io.StringIO()
     writer = csv.writer(text)
     keys = [measure.key for measure in evaluation.measures]
-    writer.writerow(["name", "scene", "method", *keys, "protocol", "weights_sha256", "count", "official_count"])
+    origins = ["protocol", "weights_sha256", "count", "official_count", *_costs(evaluation, evaluation.methods[0])]
+    writer.writerow(["name", "scene", "method", *keys, *origins])
     for case, rows in zip(split.cases, evaluation.scores, strict=True):
         for method, scores in zip(evaluation.methods, rows, strict=True):
             origin = [
@@ -130,6 +159,7 @@ def as_csv(evaluation: Evaluation) -> str:
                 method.weights_sha256,
                 len(split.cases),
                 split.official,
+                *_costs(evaluation, method).values(),
             ]
             writer.writerow([*map(_inert, (case.name, case.scene, method.name)), *scores.round(6), *origin])
     return text.getvalue()
