@@ -18,6 +18,7 @@ from drncli.training.plots import plot_run
 from drncli.training.processes import Processes
 from drncli.training.run_folder import RunFolder
 from drncli.training.state import State
+from drncli.training.tensorboard_log import TensorBoardLog
 from drncli.training.validation import validate
 from drncli.weights.store import save_weights
 
@@ -33,6 +34,9 @@ class Trainer:
     dtype: torch.dtype
     on_record: Callable[[dict[str, Any]], None]
 
+    def __post_init__(self) -> None:
+        self._board = TensorBoardLog(self.folder.path, self.state.step, wanted=self.processes.is_main)
+
     def run(self, max_minutes: float | None, on_step: Callable[[int], None]) -> bool:
         """Train to the last step or the time limit. Returns whether a signal stopped it instead."""
         settings, state, device = self.config.train, self.state, self.processes.device
@@ -41,6 +45,7 @@ class Trainer:
         meter, saved_at, interrupted = _Meter(), time.monotonic(), 0.0
         with (
             _caught_signals() as signalled,
+            closing(self._board),
             closing(self.batches.stream(state.step)) as stream,
         ):
             began = time.monotonic()
@@ -84,6 +89,7 @@ class Trainer:
         if scores is None:
             return
         self._record({"validation": scores})
+        self._board.add_samples(state.averaged, self.batches.sources, self.processes.device, state.step)
         if state.best is None or scores["psnr"] > state.best:
             save_weights(state.averaged, self.folder.best, state.step)
             state.best = scores["psnr"]
@@ -92,6 +98,7 @@ class Trainer:
         if self.processes.is_main:
             record = {"step": self.state.step, "seconds": round(self.state.seconds, 2), **values, **more}
             self.folder.log(record)
+            self._board.add_record(record)
             self.on_record(record)
 
     def _save(self, plots: bool) -> None:
