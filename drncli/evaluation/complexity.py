@@ -39,11 +39,13 @@ def torch_multiply_adds(weights: Weights) -> int:
 
     from drncli.weights.store import as_model
 
-    model = as_model(weights)
+    model, linear = as_model(weights), []
+    for layer in model.modules():
+        if isinstance(layer, torch.nn.Linear):  # The counter cannot tell these from other matrix products.
+            layer.register_forward_hook(lambda layer, _, output: linear.append(output.numel() * layer.in_features))
     with FlopCounterMode(display=False) as counter, torch.no_grad():
         model(torch.full((1, 3, SIDE, SIDE), 0.5))
-    flops = counter.get_flop_counts()["Global"]
-    return (flops.get(torch.ops.aten.convolution, 0) + flops.get(torch.ops.aten.addmm, 0)) // 2
+    return counter.get_flop_counts().get("Global", {}).get(torch.ops.aten.convolution, 0) // 2 + sum(linear)
 
 
 def _traced_multiply_adds(weights: Weights) -> int | None:
