@@ -19,7 +19,7 @@ from drncli.evaluation.onnx_network import onnx_method
 from drncli.inference.dehazer import Dehazer
 from drncli.weights import pretrained
 from drncli.weights.reading import read_weights
-from drncli.weights.store import build, save_weights
+from drncli.weights.store import save_weights
 
 NAMES = {"1400_1.png": "1400.png", "1400_10.png": "1400.png", "part/1401_1.jpg": "1401.png"}
 
@@ -206,7 +206,7 @@ def test_the_shipped_graphs_count_as_the_torch_network_does():
 
 
 def test_batch_statistics_are_not_parameters(tmp_path):
-    model = build(load_config("paper", TINY_PAPER).model)
+    model = load_config("paper", TINY_PAPER).model.build()
     save_weights(model, path := tmp_path / "a.safetensors", 0)
     assert complexity_of(read_weights(path)).parameters == sum(p.numel() for p in model.parameters())
 
