@@ -97,7 +97,7 @@ def test_a_photo_with_haze_of_its_own_is_no_truth(tmp_path):
     save(tmp_path / "clear.png", clear), save(tmp_path / "veiled.png", veiled)
     source = SyntheticSource(find_clear_images(tmp_path), HazeMix(**{k: int(k == "room") for k in KINDS}), 0, 10)
     for rng in map(np.random.default_rng, range(12)):
-        assert np.quantile(source.draw(rng, rng, Shape(None, 64)).subsampled.clear.min(0), 0.3) < 0.2
+        assert source.draw(rng, rng, Shape(None, 64)).subsampled.clear.min() < veiled.min() / 255 / 2
 
 
 @pytest.mark.parametrize("seed", range(12))
