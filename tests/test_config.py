@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import pytest
 
 from drncli.config.loading import dump_config, load_config
@@ -92,3 +95,11 @@ def test_starting_weights_give_the_model_keys_that_no_file_does():
     model = load_config("paper", start=start).model
     assert (model.growth, model.drn) == (4, True)
     assert load_config("default", start=start) == load_config("default")
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_every_key_is_in_a_table_of_the_manual(preset):
+    page = (Path(__file__).parents[1] / "docs/training.md").read_text("utf-8")
+    rows = re.findall(r"^\|([^|]*)\|", page, re.MULTILINE)
+    tree = load_config(preset).model_dump(exclude={"version"})
+    assert {key for section in tree.values() for key in section} <= set(re.findall(r"`(\w+)`", "".join(rows)))
