@@ -243,3 +243,9 @@ def test_test_scenes_do_not_come_in_as_clear_photos(tmp_path):
     for data, cause in (("SOTS/outdoor/clear", "nothing to train on"), ("OTS/hazy", "holds hazy images")):
         with pytest.raises(DrnError, match=cause):
             opened(data)
+
+
+def test_prepare_never_writes_among_other_files(drn, nyu):
+    theirs = save("data/TestA/clear/1.png", scene(0))
+    assert "did not make" in drn("prepare", nyu, "-o", "data", status=1).err
+    assert [path for path in Path("data").rglob("*") if path.is_file()] == [theirs]

@@ -40,3 +40,9 @@ def test_evaluate_scores_it_as_dehaze_writes(drn, graph):
     report = json.loads(drn("evaluate", "--split=set", "--model", graph, "--predictions=out", "--json").out)
     assert report["psnr"] == pytest.approx(report["methods"][1]["psnr"], abs=0.02)
     assert report["tone"] == "auto"
+
+
+def test_an_existing_file_is_not_replaced_unasked(drn, tmp_path):
+    (path := tmp_path / "drn.onnx").write_bytes(b"mine")
+    assert "--overwrite" in drn("export", status=1).err
+    assert path.read_bytes() == b"mine"

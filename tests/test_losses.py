@@ -134,3 +134,45 @@ def test_each_loss_of_the_default_model_has_a_key_and_every_parameter_a_gradient
     torch.testing.assert_close(total, sum(weights[name] * term for name, term in terms.items()))
     total.backward()
     assert [name for name, p in trainable.items() if p.grad is None or not p.grad.any()] == []
+
+
+def test_pixels_that_are_not_scored_add_nothing():
+    truth = batch().crop
+    truth.image_weight[..., :16] = 0
+    assert pixel_losses(off_by(truth, 0.1, 0, 0), truth)["image"] == pytest.approx(0.075)
+
+
+@pytest.mark.parametrize("part", ["estimator", "drn"])
+def test_training_one_part_freezes_the_other(part):
+    config = load_config("default", [*TINY_DEFAULT, f"part={part}"])
+    network = config.model.build()
+    network.objective(config, None)
+    assert {name.partition(".")[0] for name, p in network.named_parameters() if p.requires_grad} == {part}
+
+
+@pytest.fixture
+def thumbnails(tmp_path, nyu):
+    """The estimator's objective, and one sample with one real photo."""
+    save(tmp_path / "a.png", hazed(scene(0, 90, 120)))
+    settings = ["part=estimator", "batch=1", "unlabelled_batch=1", f"unlabelled={tmp_path}"]
+    config = load_config("default", [*TINY_DEFAULT, *settings])
+    objective = config.model.build().objective(config, None)
+    torch.nn.init.normal_(objective.network.estimator.field.weight)  # At zero, t ignores the image.
+    source = SyntheticSource(find_clear_images(nyu), config.haze, 0, 10)
+    return objective, Batches([source], objective.shape, config, Processes(torch.device("cpu")))[0]
+
+
+def test_what_an_overlay_hides_adds_nothing(thumbnails):
+    objective, drawn = thumbnails
+    assert objective(drawn)["consistency"] > 0
+    drawn.unlabelled.visible.zero_()
+    assert [objective(drawn)[name] for name in ("consistency", "dark_channel", "flatness")] == [0, 0, 0]
+
+
+def test_a_preview_is_drawn_to_the_photos_result_and_not_the_reverse(thumbnails, monkeypatch):
+    objective, drawn = thumbnails
+    drawn.labelled.preview[0] = torch.tensor([110, 150])
+    estimate, estimates = objective.network.estimate, []
+    monkeypatch.setattr(objective.network, "estimate", lambda x: estimates.append(estimate(x)) or estimates[-1])
+    [(of_photo, of_preview, _)] = torch.autograd.grad(objective(drawn)["preview"], estimates[0].coefficients)
+    assert (bool(of_photo.any()), bool(of_preview.any())) == (False, True)

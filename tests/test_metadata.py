@@ -188,3 +188,11 @@ def test_cicp_outranks_iccp(tmp_path, hazy, primaries):
     for path in (source, rewritten(source, Format.TIFF)[0]):
         assert read_photo(path).metadata.profile == icc.from_cicp(primaries, 13)
     assert b"".join(chunks) in rewritten(source)[0].read_bytes()
+
+
+@pytest.mark.parametrize(("orientation", "dpi"), [(3, (300, 100)), (6, (100, 300))])
+def test_the_resolution_turns_with_the_pixels(tmp_path, hazy, orientation, dpi):
+    (exif := Image.Exif())[Base.Orientation] = orientation
+    result, _ = rewritten(save(tmp_path / "a.jpg", hazy, exif=exif.tobytes(), dpi=(300, 100)), Format.JPEG)
+    with Image.open(result) as image:
+        assert image.info["dpi"] == dpi

@@ -1,6 +1,6 @@
 import pytest
 import torch
-from scenes import hazed, scene
+from scenes import TINY_DEFAULT, TINY_PAPER, hazed, scene
 from torch.nn import functional as F
 
 from drncli.config.loading import load_config, preset_names
@@ -112,3 +112,21 @@ def test_resampling_matches_torch():
     torch.testing.assert_close(upsample(grid, whole(large)), bilinear)
     torch.testing.assert_close(resize(grid, 40, 63), bilinear)
     torch.testing.assert_close(resize(large, 8, 9), F.avg_pool2d(large, (5, 7)))
+
+
+@pytest.mark.parametrize(
+    ("preset", "change", "fresh"),
+    [
+        ("default", "tone=false", []),
+        ("default", "detail_width=16", ["drn"]),
+        ("default", "drn=false", []),
+        ("default", "widths=[8,8,8,16]", None),
+        ("paper", "sdc=true", []),
+        ("paper", "sdc=false", None),
+    ],
+)
+def test_starting_from_weights_takes_what_fits_or_refuses(preset, change, fresh):
+    tiny = TINY_PAPER if preset == "paper" else TINY_DEFAULT
+    start, network = (load_config(preset, [*tiny, *more]).model.build() for more in ([], [change]))
+    assert network.start_from(start) == fresh
+    assert torch.equal(next(network.parameters()), next(start.parameters())) == (fresh is not None)

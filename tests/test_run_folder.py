@@ -1,6 +1,7 @@
 """What `drn train` keeps and says when it stops."""
 
 import errno
+import json
 import os
 import shlex
 import sys
@@ -9,13 +10,17 @@ from pathlib import Path
 
 import pytest
 import torch
+from filelock import FileLock
+from safetensors import safe_open
 from scenes import TINY_DEFAULT, sets, write_pairs
+from test_weights import Trap
 
 from drncli.cli.train import _quoted
 from drncli.errors import DrnError
 from drncli.training import loop, run_folder
 from drncli.training.plots import plot_run
 from drncli.training.run_folder import RunFolder
+from drncli.weights.store import load_network, save_weights
 
 
 @contextmanager
@@ -98,3 +103,35 @@ def test_a_fine_tune_that_never_beat_its_start_says_so(drn, nyu, monkeypatch, la
     scores = iter([20.0, later])
     monkeypatch.setattr(loop, "validate", lambda *_: {"psnr": next(scores), "ssim": 0.5})
     assert ("never beat its starting weights" in drn(*arguments, "--init", "start", "-o", "run").err) == said
+
+
+def test_a_full_disk_keeps_the_earlier_weights(tmp_path):
+    network, path = load_network("default"), tmp_path / "best.safetensors"
+    path.write_bytes(b"earlier")
+    with pytest.raises(DrnError, match=r"best\.safetensors: cannot be written"), files_limited_to(1000):
+        save_weights(network, path, 1)
+    assert path.read_bytes() == b"earlier"
+
+
+def test_a_checkpoint_runs_no_code(drn, nyu):
+    drn("train", "--data", nyu, "--steps", 1, "-o", "run", *sets(*TINY_DEFAULT))
+    torch.save(Trap(), "run/checkpoint.pt")
+    assert "checkpoint.pt: damaged" in drn("train", "--resume", "-o", "run", status=1).err
+    assert not Path("sprung").exists()
+
+
+def test_a_run_in_use_is_refused_until_it_is_free(drn, nyu, monkeypatch):
+    monkeypatch.setattr(run_folder, "_LOCK_WAIT", 0)
+    drn("train", "--data", nyu, "--steps", 2, "--max-minutes", 0, "-o", "run", *sets(*TINY_DEFAULT))
+    with FileLock("run/.lock"):
+        assert "another process" in drn("train", "--resume", "-o", "run", status=1).err
+    assert "step 1 of 2" in drn("train", "--resume", "-o", "run").err
+
+
+def test_best_holds_the_step_that_scored_highest(drn, nyu, monkeypatch):
+    scores = iter([20.0, 22.0, 21.0])
+    monkeypatch.setattr(loop, "validate", lambda *_: {"psnr": next(scores), "ssim": 0.5})
+    drn("train", "--data", nyu, "--steps", 3, "-o", "run", *sets(*TINY_DEFAULT, "validate_every=1"))
+    for name, step in (("best", 2), ("last", 3)):
+        with safe_open(f"run/{name}.safetensors", "numpy") as file:
+            assert json.loads(file.metadata()["drn"])["step"] == step

@@ -5,7 +5,7 @@ import pytest
 from scenes import gap, hazed, save, scene
 
 from drncli.config.schema import HazeMix
-from drncli.datasets.clear_images import find_clear_images
+from drncli.datasets.clear_images import ClearImage, find_clear_images
 from drncli.datasets.samples import Shape
 from drncli.images.arrays import to_planes
 from drncli.model.results import Window
@@ -109,3 +109,18 @@ def test_an_unlabelled_photo_is_found_again_under_its_overlay(tmp_path, seed):
     found = upsample(covered[None], Window(*(place[None] for place in places)))[0]
     assert visible.mean() > 0.3
     assert (np.abs(found - plain[:, ::2, ::2]) * visible).mean() < 0.006
+
+
+def test_a_held_out_photo_is_never_trained_on(tmp_path, monkeypatch):
+    for number in range(4):
+        save(tmp_path / f"{number}.png", scene(number))
+    read, load = set(), ClearImage.load
+    monkeypatch.setattr(ClearImage, "load", lambda image: read.add(image.name) or load(image))
+    training, validating = (SyntheticSource(find_clear_images(tmp_path), HazeMix(), 0.5, 10) for _ in range(2))
+    for rng in map(np.random.default_rng, range(30)):
+        training.draw(rng, rng, Shape(32, 64))
+    trained_on = read.copy()
+    read.clear()
+    assert len(list(validating.validation(9))) == 9
+    assert len(trained_on) == 2
+    assert read and not read & trained_on

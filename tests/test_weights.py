@@ -72,3 +72,17 @@ def test_the_shipped_backbone_is_still_the_imagenet_one(vgg):  # `vgg` skips whe
     published, shipped = Backbone(size), network.estimator.backbone
     load_pretrained(MOBILENETS[size], pretrained_file(MOBILENETS[size], "backbone"), published.load_timm_state_dict)
     torch.testing.assert_close(shipped.state_dict(), published.state_dict(), rtol=1e-3, atol=1e-6)
+
+
+def test_loading_leaves_the_callers_random_numbers_alone():
+    before = torch.get_rng_state()
+    load_network("default")
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+def test_imagenet_weights_in_a_pickle_run_no_code(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    torch.save(Trap(), path := tmp_path / "vgg.pth")
+    with pytest.raises(DrnError, match=r"vgg\.pth: cannot be read"):
+        load_pretrained("vgg", path, print)
+    assert not (tmp_path / "sprung").exists()
