@@ -8,8 +8,8 @@ import numpy as np
 from skimage import data
 
 from drncli.errors import MissingExtraError
-from drncli.files.finding import images_in
 from drncli.images.arrays import fitted
+from drncli.images.formats import images_in
 from drncli.images.plain import read_rgb
 from drncli.metrics import perceptual
 

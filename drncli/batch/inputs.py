@@ -8,10 +8,10 @@ from pathlib import Path
 from drncli.errors import DrnError
 from drncli.files import finding
 from drncli.files.finding import expand_glob, identity, real_path, walk
-from drncli.images.formats import Format, sniff
+from drncli.images.formats import IMAGE_SUFFIXES, Format, sniff
 
 # In a folder, a file with such a name is reported if it cannot be read, where any other is passed over.
-MEDIA_SUFFIXES = finding.IMAGE_SUFFIXES | finding.RAW_SUFFIXES | finding.VIDEO_SUFFIXES | finding.UNREAD_SUFFIXES
+MEDIA_SUFFIXES = IMAGE_SUFFIXES | finding.RAW_SUFFIXES | finding.VIDEO_SUFFIXES | finding.UNREAD_SUFFIXES
 # The last three are cameras' previews, which hold real JPEG or MP4.
 _SIDECARS = {".xmp", ".aae", ".pp3", ".dop", ".srt", ".db", ".ini", ".thm", ".lrv", ".lrf"}
 

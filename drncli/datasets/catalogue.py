@@ -7,7 +7,8 @@ from pathlib import Path
 from drncli.datasets.layouts import find_pairs
 from drncli.datasets.matching import PairSet
 from drncli.errors import DrnError
-from drncli.files.finding import images_in, subfolders
+from drncli.files.finding import subfolders
+from drncli.images.formats import images_in
 
 _RESIDE = "the RESIDE benchmark of Li et al., https://sites.google.com/view/reside-dehaze-datasets"
 _NTIRE = "the NTIRE dehazing challenges of Ancuti et al., https://data.vision.ee.ethz.ch/cvl/"

@@ -10,8 +10,9 @@ import numpy as np
 
 from drncli.datasets.depth import fill_unknown
 from drncli.errors import DrnError, cause, some
-from drncli.files.finding import IMAGE_SUFFIXES, walk
+from drncli.files.finding import walk
 from drncli.images.arrays import resized
+from drncli.images.formats import IMAGE_SUFFIXES
 from drncli.images.plain import read_plane, read_rgb
 
 NYU_SIZE, NYU_BORDER = (480, 640), 10

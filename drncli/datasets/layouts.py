@@ -14,7 +14,8 @@ from drncli.datasets.matching import Index, PairSet, match, name_in
 from drncli.datasets.pairs import Pair
 from drncli.datasets.roles import CLEAR_WORD, HAZY_WORD, Role, folders_for, is_hazy_folder, words
 from drncli.errors import DrnError, cause
-from drncli.files.finding import identity, images_in, subfolders, walk
+from drncli.files.finding import identity, subfolders, walk
+from drncli.images.formats import images_in
 
 # Where a folder holds more than one set: the parts to train on, and the parts to score.
 _TRAINING_PARTS, _TEST_PARTS = ("train", "traina", "synthetic"), ("test", "testa", "val", "synthetic")

@@ -11,7 +11,7 @@ from drncli.datasets.matching import PairSet, name_in
 from drncli.datasets.pairs import Pair
 from drncli.datasets.samples import evenly
 from drncli.errors import DrnError, UsageError
-from drncli.files.finding import images_in
+from drncli.images.formats import images_in
 from drncli.images.plain import read_rgb
 
 

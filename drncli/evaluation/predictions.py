@@ -13,7 +13,7 @@ from drncli.datasets.samples import evenly
 from drncli.errors import DrnError, some
 from drncli.evaluation.cases import Case, Split
 from drncli.evaluation.methods import Method
-from drncli.files.finding import images_in
+from drncli.images.formats import images_in
 from drncli.images.plain import read_rgb
 
 _CLEARLY_LIKER = 0.1

@@ -11,10 +11,6 @@ RAW_SUFFIXES = frozenset(
     {".dng", ".cr2", ".cr3", ".crw", ".nef", ".nrw", ".arw", ".srf", ".sr2", ".raf", ".orf", ".rw2"}
     | {".pef", ".srw", ".3fr", ".iiq", ".erf", ".mrw", ".x3f", ".rwl", ".kdc", ".dcr", ".mef", ".mos"}
 )
-IMAGE_SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".tif", ".tiff", ".webp", ".avif", ".bmp"}
-    | {".heic", ".heif", ".hif"}
-)
 UNREAD_SUFFIXES = frozenset({".gif", ".jxl", ".jp2", ".psd", ".exr", ".hdr", ".ppm", ".pgm", ".tga"})
 # Not .ts, which is also TypeScript's: such a clip is known by its content.
 VIDEO_SUFFIXES = frozenset(
@@ -68,12 +64,6 @@ def expand_glob(folder: Path, pattern: Sequence[str], skip: Collection[Path], fa
         matches = [folder / entry.name for entry in entries if not rest or _is_folder(entry)]
     for match in matches:
         yield from expand_glob(match, rest, skip, faults)
-
-
-def images_in(folder: Path, skip: Collection[Path] = ()) -> list[Path]:
-    """The files below `folder` that are named as images. Those that drn cannot read fail when read."""
-    suffixes = IMAGE_SUFFIXES | UNREAD_SUFFIXES
-    return [path for path in walk(folder, skip) if path.suffix.lower() in suffixes]
 
 
 def subfolders(folder: Path) -> dict[str, Path]:

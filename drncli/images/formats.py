@@ -4,14 +4,14 @@ A new format needs a module in `codecs`, and in `Format` a row and the import of
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
 from drncli.errors import DrnError, cause
-from drncli.files.finding import VIDEO_SUFFIXES
+from drncli.files.finding import UNREAD_SUFFIXES, VIDEO_SUFFIXES, walk
 from drncli.images.photo import Photo, Unusable
 
 
@@ -23,6 +23,7 @@ class Traits:
     suffixes: tuple[str, ...] = ()  # those that it is written under, the usual one first; none if it is only read
     signature: bytes | None = None  # a regular expression for a file's first bytes
     brands: tuple[bytes, ...] = ()  # in an ISO media file's ftyp box
+    rare_suffixes: tuple[str, ...] = ()  # others by which a folder's images are found
     holds: tuple[str, ...] = ()  # fields of `Metadata`, beside the profile and the resolution
     lossy: bool = False
     alpha: bool = True
@@ -48,6 +49,7 @@ class Format(StrEnum):
         "jpeg",
         (".jpg", ".jpeg"),
         rb"\xff\xd8\xff",
+        rare_suffixes=(".jpe", ".jfif", ".mpo"),
         holds=(*_EDITORIAL, "comment", "thermal", "jpeg_segments"),
         lossy=True,
         alpha=False,
@@ -58,7 +60,12 @@ class Format(StrEnum):
     WEBP = Traits("webp", (".webp",), rb"RIFF....WEBP", holds=_CAMERA, lossy=True, grey_profile=False)
     AVIF = Traits("avif", (".avif",), brands=(b"avif", b"avis"), holds=_CAMERA, lossy=True)
     HEIC = Traits(
-        "heic", (".heic", ".heif"), brands=(b"heic", b"heix", b"hevc", b"mif1", b"msf1"), holds=_CAMERA, lossy=True
+        "heic",
+        (".heic", ".heif"),
+        brands=(b"heic", b"heix", b"hevc", b"mif1", b"msf1"),
+        rare_suffixes=(".hif",),
+        holds=_CAMERA,
+        lossy=True,
     )
     BMP = Traits("bmp", (".bmp",), rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0")  # the sizes of its headers
     RAW = Traits("raw", signature=rb"FUJIFILMCCD|IIR[OS]|MMOR|IIU\0|\0MRM|FOVb|II\x1a\0\0\0HEAP", brands=(b"crx ",))
@@ -120,6 +127,15 @@ class Format(StrEnum):
         """The format that can be written under this name or suffix."""
         suffix = "." + name.lower().lstrip(".")
         return next((kind for kind in cls if suffix in kind.suffixes), None)
+
+
+IMAGE_SUFFIXES = frozenset(suffix for kind in Format for suffix in (*kind.suffixes, *kind.traits.rare_suffixes))
+
+
+def images_in(folder: Path, skip: Collection[Path] = ()) -> list[Path]:
+    """The files below `folder` that are named as images. Those that drn cannot read fail when read."""
+    suffixes = IMAGE_SUFFIXES | UNREAD_SUFFIXES
+    return [path for path in walk(folder, skip) if path.suffix.lower() in suffixes]
 
 
 def sniff(path: Path) -> Format | None:

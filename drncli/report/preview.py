@@ -10,7 +10,8 @@ from pathlib import Path
 
 from drncli.errors import DrnError, UsageError, cause
 from drncli.files.atomic import atomic_path
-from drncli.files.finding import identity, images_in
+from drncli.files.finding import identity
+from drncli.images.formats import images_in
 from drncli.images.photo import Unusable
 from drncli.images.reading import read_photo
 from drncli.inference.dehazer import Dehazer, PathLike

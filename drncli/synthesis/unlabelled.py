@@ -11,8 +11,8 @@ from numpy.random import Generator
 from drncli.datasets.cache import Cache
 from drncli.datasets.samples import LOSS_STRIDE, Unlabelled, positions, random_box
 from drncli.errors import DrnError
-from drncli.files.finding import images_in
 from drncli.images.arrays import fitted, resized, to_planes
+from drncli.images.formats import images_in
 from drncli.images.plain import read_rgb
 from drncli.synthesis.overlays import random_overlay
 
