@@ -60,10 +60,12 @@ class TemporalSmoother:
         elapsed = max(now.time - past.time, 1e-3)
         kept, exposure = math.exp(-elapsed / _MEMORY), _exposure(past.probe, now.probe)
         moved = cv2.dilate(abs(now.probe - past.probe).mean((0, 1)), np.ones((5, 5), np.uint8))
-        still = cv2.resize(np.exp(-((moved / _STILL) ** 2)), now.haze.coefficients.shape[:1:-1])
+        still = np.exp(-((moved / _STILL) ** 2))
+        lag = (past.haze.airlight * exposure - now.haze.airlight) * kept
+        even = lag.mean((2, 3), keepdims=True)
         haze = Haze(
-            _mixed(now.haze.coefficients, past.haze.coefficients, still * kept**4),
-            _mixed(now.haze.airlight, (past.haze.airlight * exposure).clip(max=1), kept),
+            _mixed(now.haze.coefficients, past.haze.coefficients, _on_grid(still, now.haze.coefficients) * kept**4),
+            (now.haze.airlight + even + (lag - even) * _on_grid(still, lag)).clip(0, 1),
             np.ones_like(now.haze.strength),
         )
         depth = _mixed(now.depth, past.depth, kept)
@@ -99,6 +101,10 @@ def _with_shift(frame: _Frame, coarse: np.ndarray, tone: Tone[np.ndarray], shift
 
 def _mixed(now: Value, before: Value, kept: Value | float) -> Value:
     return now + (before - now) * kept
+
+
+def _on_grid(plane: np.ndarray, grid: np.ndarray) -> np.ndarray:
+    return resized(plane, *grid.shape[2:])
 
 
 def _pooled(image: np.ndarray, side: int) -> np.ndarray:
