@@ -133,7 +133,8 @@ class Dehazer(steps.Dehazer):
         one_image = (isinstance(frames, np.ndarray) and frames.ndim < 4 and min(frames.shape[2:], default=0) <= 4) or (
             arrays.is_tensor(frames) and frames.ndim < 4
         )
-        if one_image or isinstance(frames, str | arrays.Encoded) or not np.iterable(frames):
+        iterable = hasattr(frames, "__iter__") or hasattr(frames, "__getitem__")
+        if one_image or isinstance(frames, str | arrays.Encoded) or not iterable:
             raise UsageError(f"frames must be an iterable of images, not one {type(frames).__name__}")
         return self._steadied(frames, fps, settings)
 

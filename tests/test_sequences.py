@@ -48,6 +48,13 @@ def test_brightness_is_steady_where_the_haze_is_barely_found(dehazer, number, op
     assert excess(dehazer.stream(frames, **options), frames) <= 1
 
 
+@pytest.mark.parametrize("number", [2, 4])
+def test_brightness_is_steady_on_real_footage(dehazer, real_data, number):
+    clip = frames_of(real_data / "clips" / f"fog{number}.mp4")[::5]
+    frames = [frame.to_ndarray(format="rgb24", width=120, height=212, interpolation="AREA") for frame in clip]
+    assert excess(dehazer.stream(frames), frames) <= 1
+
+
 def test_a_model_without_a_tone_stage_is_steadied():
     dehazer, frames = Dehazer("dcp"), clearing(0)
     assert excess(dehazer.stream(frames), frames) <= 1

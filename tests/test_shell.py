@@ -70,9 +70,12 @@ def test_what_cannot_be_one_file_is_wrong_usage(drn, hazy, arguments):
     assert set(Path().iterdir()) == made
 
 
-def test_a_photo_is_not_written_to_a_terminal(drn, hazy, monkeypatch):
+def test_a_photo_is_not_read_from_a_terminal_or_written_to_one(drn, hazy, monkeypatch):
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     assert "terminal" in drn("dehaze", save("a.png", hazy), "-o", "-", status=2).err
+    for stdin in (sys.stdout, None):
+        monkeypatch.setattr(sys, "stdin", stdin)
+        assert "pipe or redirect" in drn("dehaze", "-", "-o", "b.png", status=2).err
 
 
 @pytest.mark.parametrize(

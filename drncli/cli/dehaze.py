@@ -129,6 +129,8 @@ def _one_job(
         raise UsageError("-o - would write the photo to this terminal: pipe or redirect it")
     if "-" in inputs and len(inputs) > 1:
         raise UsageError("stdin must be the only input")
+    if "-" in inputs and (sys.stdin is None or sys.stdin.isatty()):
+        raise UsageError("- reads a photo from stdin: pipe or redirect one")
     source = spool.input(sys.stdin.buffer.read(), "stdin") if "-" in inputs else only_input(inputs, output, masks)
     target = spool.output("stdout") if output == "-" else Path(output)
     job, encoding = file_job(source, target, encoding, masks, any_name=output == "-")
