@@ -34,10 +34,10 @@ def origins_in(folder: Path) -> dict[str, set[tuple[str, str]]]:
     return made
 
 
-def recipe_of(weights: Weights, settings: Settings, encoding: Encoding, sequence: bool) -> str:
+def recipe_of(weights: Weights, settings: Settings, encoding: Encoding) -> str:
     """All that decides a result, but for its input."""
     mask = None if settings.mask is None else [settings.mask.shape, hashlib.sha256(settings.mask.tobytes()).hexdigest()]
-    return json.dumps([weights.sha256 or weights.name, vars(settings) | {"mask": mask}, asdict(encoding), sequence])
+    return json.dumps([weights.sha256 or weights.name, vars(settings) | {"mask": mask}, asdict(encoding)])
 
 
 class Ledger:

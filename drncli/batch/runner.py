@@ -57,7 +57,7 @@ class Batch:
         """`folder` gets a record of the results. With `sequence`, the photos are the frames of one clip."""
         self._dehazer, self._settings, self._encoding = dehazer, settings, encoding
         self._overwrite, self._on_frames = overwrite, on_frames
-        self._ledger = Ledger(folder, recipe_of(dehazer.weights, settings, encoding, sequence)) if folder else None
+        self._ledger = Ledger(folder, recipe_of(dehazer.weights, settings, encoding)) if folder else None
         self._sequence = StillSequence(dehazer.smoother()) if sequence else None
         self._room = threading.Condition()
         self._pixels = 0
