@@ -10,7 +10,7 @@ from drncli.datasets.example import Example
 from drncli.datasets.samples import sample_of
 from drncli.images.arrays import to_planes
 from drncli.model.base import inverted
-from drncli.model.losses import chroma_loss, detail_loss, halo_loss, pixel_losses, prior_losses, reconstruction_loss
+from drncli.model.losses import chroma_loss, detail_losses, halo_loss, pixel_losses, prior_losses, reconstruction_loss
 from drncli.model.objective import Batch
 from drncli.model.results import Outputs
 from drncli.physics.scattering import scatter
@@ -56,7 +56,13 @@ def test_reconstruction_hazes_the_final_image_again():
 def test_detail_loss_weighs_noise_above_a_shift():
     truth = torch.zeros(1, 3, 32, 32)
     noise = 0.1 * torch.randn_like(truth).sign()
-    assert detail_loss(noise, truth) > detail_loss(truth + 0.1, truth) + np.log(25)
+    assert detail_losses(noise, truth)["detail"] > detail_losses(truth + 0.1, truth)["detail"] + np.log(25)
+
+
+def test_texture_counts_by_its_amount_and_not_its_place():
+    stripes = (torch.arange(33) % 2 / 10).expand(1, 3, 33, 33)
+    assert detail_losses(0.1 - stripes, stripes)["texture"] == 0
+    assert detail_losses(stripes * 0 + 0.05, stripes)["texture"] == pytest.approx(np.log(5), abs=0.05)
 
 
 def test_perceptual_loss_is_l1_on_imagenet_vgg16(vgg):

@@ -81,7 +81,7 @@ def test_two_processes_match_one_with_the_same_total_batch(drn, nyu):
 def test_a_loss_that_is_not_finite_spoils_no_checkpoint(drn, nyu, monkeypatch):
     drn("train", "--data", nyu, "--steps", 9, "--max-minutes", 0, "-o", "run", *sets(*TINY_DEFAULT))
     before = [Path("run", name).read_bytes() for name in ("checkpoint.pt", "last.safetensors", "best.safetensors")]
-    monkeypatch.setattr(losses, "detail_loss", lambda result, _: result.mean() * torch.nan)
+    monkeypatch.setattr(losses, "detail_losses", lambda result, _: {"detail": result.mean() * torch.nan})
     assert "not finite at step 2" in drn("train", "--resume", "-o", "run", status=1).err
     assert before == [
         Path("run", name).read_bytes() for name in ("checkpoint.pt", "last.safetensors", "best.safetensors")

@@ -86,6 +86,7 @@ class LossWeights(Section):
     reconstruction: Weight = 0
     # The rest are the default model's.
     detail: Weight = 0
+    texture: Weight = 0
     halo: Weight = 0
     chroma: Weight = 0
     preview: Weight = 0

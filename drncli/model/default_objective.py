@@ -40,7 +40,7 @@ class DefaultObjective(Objective):
             outputs = self.network.fuse(crop.hazy, inverted(crop.hazy, *_true_or_fitted(crop)))
             terms |= self._on_final(outputs, crop)
             if self.network.has_detail:
-                terms["detail"] = losses.detail_loss(outputs.final, crop.clear)
+                terms |= losses.detail_losses(outputs.final, crop.clear)
         return terms
 
     def _on_thumbnails(self, batch: Batch) -> dict[str, Tensor]:

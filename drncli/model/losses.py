@@ -28,14 +28,20 @@ def reconstruction_loss(outputs: Outputs, hazy: Tensor) -> Tensor:
     return F.l1_loss(scatter(outputs.final, outputs.transmission, outputs.airlight), hazy)
 
 
-def detail_loss(result: Tensor, truth: Tensor) -> Tensor:
-    """The log of each crop's squared error in levels, less the error's smooth part, which is for t and A to mend.
+def detail_losses(result: Tensor, truth: Tensor) -> dict[str, Tensor]:
+    """The DRN's, for each crop, in levels.
 
-    The log makes a decibel lost on a clean crop cost as much as one gained on a noisy crop.
+    `detail`: the log of the squared error, less the error's smooth part, which is for t and A to mend. The log
+    makes a decibel lost on a clean crop cost as much as one gained on a noisy crop.
+    `texture`: what the error of each block's roughness adds to that. Without it, faint texture goes with the noise.
     """
     error = (result - truth) * 255
     smooth = F.interpolate(F.avg_pool2d(error, 16), error.shape[-2:], mode="bilinear")
-    return (error - 0.85 * smooth)[..., 4:-4, 4:-4].square().mean((1, 2, 3)).add(0.05).log().mean()
+    squared = (error - 0.85 * smooth)[..., 4:-4, 4:-4].square().mean((1, 2, 3)) + 0.05
+    greys = torch.stack([result.mean(1), truth.mean(1)], 1) * 255
+    steps = greys.diff(dim=2)[..., 1:].square() + greys.diff(dim=3)[:, :, 1:].square()
+    roughness = F.avg_pool2d(steps, 8).add(0.1).sqrt().diff(dim=1).square().mean((1, 2, 3))
+    return {"detail": squared.log().mean(), "texture": (roughness / squared).log1p().mean()}
 
 
 def halo_loss(error: Tensor) -> Tensor:

@@ -9,9 +9,9 @@ from drncli.images.plain import through_jpeg
 from drncli.synthesis.scene import blurred, log_uniform
 
 
-def photographed(hazy: np.ndarray, rng: Generator, severity: float) -> np.ndarray:
-    """Noise and JPEG, each only at times. From 3×H×W floats to H×W×3 uint8."""
-    if rng.random() < 0.7 * severity:
+def photographed(hazy: np.ndarray, rng: Generator, severity: float, noisy: float = 0.7) -> np.ndarray:
+    """Noise and JPEG, each only at times: `noisy` is the chance of noise. From 3×H×W floats to H×W×3 uint8."""
+    if rng.random() < noisy * severity:
         noise = rng.standard_normal((rng.choice((1, 3, 3)), *hazy.shape[1:]), np.float32)
         if rng.random() < 0.35:  # Demosaicing and in-camera smoothing make grain coarser than a pixel.
             noise = blurred(noise, 0.7) * 2

@@ -11,13 +11,16 @@ from drncli.physics.scattering import scatter
 from drncli.synthesis.camera import photographed
 from drncli.synthesis.scene import blurred, tint
 
-_UNSPOILED, _SOFTENED = 0.22, 0.25  # shares of the crops
+_UNSPOILED, _NOISY = 0.2, 0.55  # shares of the crops, and of the spoiled ones
+# The chances of softness. A camera that has smoothed its noise away has softened edges too.
+_SOFT, _SOFT_IF_DENOISED = 0.12, 0.6
 
 
 def detail_crop(pixels: np.ndarray, side: int, rng: Generator) -> Example:
     """A part of the H×W×3 photo under even haze."""
     # Downsampling a photo hides its own compression. Upsampling one makes it as smooth as a large photo is.
     spoiled = rng.random() > _UNSPOILED
+    noisy = spoiled and rng.random() < _NOISY
     zoom = float(rng.choice((0.6, 1, 1, 1, 2 if spoiled else 1))) ** rng.random()
     rows, columns = (random_span(rng, length, round(side / zoom)) for length in pixels.shape[:2])
     part = pixels.take(rows, 0).take(columns, 1)
@@ -26,6 +29,6 @@ def detail_crop(pixels: np.ndarray, side: int, rng: Generator) -> Example:
     t = np.full((1, 1, 1), rng.uniform(0.15, 0.6), np.float32)
     airlight = np.minimum(tint(rng, 0.04) * rng.uniform(0.5, 1), 1)
     hazy = scatter(clear, t, airlight)
-    if rng.random() < _SOFTENED:  # Haze also turns light a little aside.
-        hazy = hazy + (blurred(hazy, rng.uniform(0.7, 1.3)) - hazy) * rng.uniform(0.7, 1)
-    return Example(to_planes(photographed(hazy, rng, float(spoiled))), clear, t, airlight)
+    if rng.random() < (_SOFT_IF_DENOISED if spoiled and not noisy else _SOFT):  # Haze also turns light a little aside.
+        hazy = hazy + (blurred(hazy, rng.uniform(0.6, 1.3)) - hazy) * rng.uniform(0.7, 1)
+    return Example(to_planes(photographed(hazy, rng, float(spoiled), float(noisy))), clear, t, airlight)
