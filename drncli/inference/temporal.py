@@ -1,6 +1,6 @@
 """Smoothing the estimate from frame to frame, against flicker.
 
-Only the estimate is averaged over time, never pixels, and its fine part only where nothing moved. What is held
+Only the estimate is averaged over time, never pixels, and its fine part along the optical flow. What is held
 steady is the change that dehazing makes to the brightness, so the input's own changes pass through.
 """
 
@@ -20,7 +20,7 @@ from drncli.model.results import Haze
 
 _MEMORY = 0.7  # seconds over which the past fades to 1/e
 _DRIFT = 10 / 255  # a second: the fastest that dehazing may change the mean brightness
-_STILL = 0.008  # a cell whose value changed by much more than this has moved
+_STILL = 0.025  # a cell that differs by much more than this from where the flow says it was shows something new
 _CUT = 0.3  # change of an 8×8 copy that exposure does not explain, as a share of the two frames' contrast
 _PROBE = 64
 _UNSEEN = 1e-3  # an optical depth or a change of brightness that is too small to see
@@ -31,6 +31,7 @@ Value = TypeVar("Value", float, np.ndarray)
 class _Frame:
     time: float
     probe: np.ndarray  # 1×3×h×w, a small copy
+    guide: np.ndarray  # a grey copy with its contrast evened out, for the optical flow
     weights: np.ndarray | float  # the mask at that size, from 0 to 1
     haze: Haze[np.ndarray]
     tone: Tone[np.ndarray]
@@ -41,6 +42,7 @@ class _Frame:
 class TemporalSmoother:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
+        self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
         self._past: _Frame | None = None
 
     def __call__(self, estimate: Estimate, time: float) -> Estimate:
@@ -48,7 +50,16 @@ class TemporalSmoother:
         probe, haze, tone, past = _pooled(estimate.thumbnail, _PROBE), estimate.haze, estimate.tone, self._past
         weights = 1.0 if estimate.mask is None else resized(estimate.mask, _PROBE, _PROBE) / np.float32(255)
         coarse, _, t, _, _ = self._runtime.invert(probe, haze)
-        frame = _Frame(time, probe, weights, haze, tone, _depth(t), _shift(probe, weights, coarse, tone))
+        frame = _Frame(
+            time,
+            probe,
+            _guide(estimate.thumbnail),
+            weights,
+            haze,
+            tone,
+            _depth(t),
+            _shift(probe, weights, coarse, tone),
+        )
         if past is not None and _same_shot(past, frame):
             steady = self._steadied(frame, past)
             if not estimate.changes_nothing or max(abs(steady.depth), abs(steady.shift)) > _UNSEEN:
@@ -59,12 +70,14 @@ class TemporalSmoother:
     def _steadied(self, now: _Frame, past: _Frame) -> _Frame:
         elapsed = max(now.time - past.time, 1e-3)
         kept, exposure = math.exp(-elapsed / _MEMORY), _exposure(past.probe, now.probe)
-        moved = cv2.dilate(abs(now.probe - past.probe).mean((0, 1)), np.ones((5, 5), np.uint8))
-        still = np.exp(-((moved / _STILL) ** 2))
-        lag = (past.haze.airlight * exposure - now.haze.airlight) * kept
+        flow = self._flow.calc(now.guide, past.guide, None)  # type: ignore[call-overload]
+        change = abs(now.probe - _warped(past.probe, flow)).mean((0, 1))
+        still = np.exp(-((cv2.dilate(change, np.ones((3, 3), np.uint8)) / _STILL) ** 2))
+        lag = (_warped(past.haze.airlight, flow) * exposure - now.haze.airlight) * kept
+        coefficients = _warped(past.haze.coefficients, flow)
         even = lag.mean((2, 3), keepdims=True)
         haze = Haze(
-            _mixed(now.haze.coefficients, past.haze.coefficients, _on_grid(still, now.haze.coefficients) * kept**4),
+            _mixed(now.haze.coefficients, coefficients, _on_grid(still, coefficients) * kept**3),
             (now.haze.airlight + even + (lag - even) * _on_grid(still, lag)).clip(0, 1),
             np.ones_like(now.haze.strength),
         )
@@ -101,6 +114,21 @@ def _with_shift(frame: _Frame, coarse: np.ndarray, tone: Tone[np.ndarray], shift
 
 def _mixed(now: Value, before: Value, kept: Value | float) -> Value:
     return now + (before - now) * kept
+
+
+def _guide(thumbnail: np.ndarray) -> np.ndarray:
+    return cv2.equalizeHist(cv2.convertScaleAbs(resized(thumbnail[0, 1], 256, 256), alpha=255))
+
+
+def _warped(grid: np.ndarray, flow: np.ndarray) -> np.ndarray:
+    """The last frame's `grid`, moved to where its content is now."""
+    height, width = grid.shape[2:]
+    shift = resized(flow, height, width) * np.array([width, height], np.float32) / len(flow)
+    places = shift + np.indices((height, width), np.float32)[::-1].transpose(1, 2, 0)
+    across, down = cv2.split(places)
+    return np.stack([cv2.remap(p, across, down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE) for p in grid[0]])[
+        None
+    ]
 
 
 def _on_grid(plane: np.ndarray, grid: np.ndarray) -> np.ndarray:
