@@ -1,7 +1,7 @@
 """Score weights on real hazy photos, draw contact sheets of them, and check the synthetic guards.
 
 The data root holds real haze in `real`; clear photos in `nyu`, `outdoor` and `sharp`, whose held-out
-scenes make the validation sets; and the test sets. FADE and BRISQUE need `pip install fade-python brisque`.
+scenes make the validation sets; and the test sets. FADE and BRISQUE need the `fade` and `brisque` extras.
 """
 
 import argparse

@@ -1,9 +1,8 @@
-"""Measure flicker beside dehazing each frame alone, and frames a second beside plain transcoding."""
+"""Measure flicker beside dehazing each frame alone, and the memory of a long clip."""
 
 import argparse
 import tempfile
 import threading
-import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from common import DRN, clear_photo, hazed, measured, noisy, print_table
 from drncli.cli.process import open_dehazer
 from drncli.images.writing import Encoding
 from drncli.inference.settings import Settings
-from drncli.video.transcoding import dehaze_video, transcode
+from drncli.video.transcoding import dehaze_video
 
 
 def write_clip(path: Path, number: int, width: int, height: int, count: int, pan: int) -> None:
@@ -43,7 +42,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="only check that it runs")
     quick = parser.parse_args().quick
-    dehazer, steadiness, speeds = open_dehazer("default"), [], []
+    dehazer, steadiness = open_dehazer("default"), []
     with tempfile.TemporaryDirectory() as scratch:
         source, target = Path(scratch, "in.mp4"), Path(scratch, "out.mp4")
 
@@ -57,22 +56,12 @@ def main() -> None:
             label = f"{'Panning' if pan else 'Still'} {number + 1}"
             steadiness.append([label, *(f"{value:.3f}" for value in values), f"{values[2] / values[1]:.2f}"])
 
-        for width, height, count in [(64, 48, 4)] if quick else [(1280, 720, 150), (1920, 1080, 90)]:
-            write_clip(source, 0, width, height, count, 3)
-            rates = []
-            for work in (lambda: transcode(source, target, Encoding(), lambda _, unchanged: unchanged), dehaze):
-                began = time.perf_counter()
-                work()
-                rates.append(count / (time.perf_counter() - began))
-            speeds.append([f"{height}p", *(f"{rate:.1f}" for rate in rates), f"{rates[1] / rates[0]:.2f}"])
-
         peaks = []
         for count in [] if quick else [100, 600]:
             write_clip(source, 0, 480, 270, count, 1)
             memory = measured([*DRN, "dehaze", source, "-o", Path(scratch, "out"), "--overwrite"])[1]
             peaks.append([str(count), f"{memory:.2f}"])
     print_table("Flicker", ["Scene", "Input", "Each frame alone", "drn", "drn ÷ alone"], steadiness)
-    print_table("Frames a second", ["H.264", "Transcoding", "drn", "drn ÷ transcoding"], speeds)
     print_table("Memory", ["Frames", "Peak (GB)"], peaks)
 
 

@@ -67,17 +67,18 @@ class Dehazer(steps.Dehazer):
     Args:
         model: "default", "dcp", a weights file or a run folder.
         device: "auto" takes the best of CUDA, MPS and CPU.
-        workers: tiles worked on at once. One a core is the fastest.
+        workers: tiles worked on at once. By default one a core, or 1 for a model on torch, which has its own threads.
         tile: the side of a tile in pixels. It changes speed and memory, not the result.
     """
 
     @_public
     def __init__(
-        self, model: PathLike = "default", device: str = "auto", *, workers: int = 1, tile: int | None = None
+        self, model: PathLike = "default", device: str = "auto", *, workers: int | None = None, tile: int | None = None
     ) -> None:
         tile = None if tile is None else whole_number("tile", tile, 1, 10**6)
         name = model if isinstance(model, str) else str(arrays.path_of(model))
-        super().__init__(name, str(device), workers=whole_number("workers", workers, 1, 1024), tile=tile)
+        workers = None if workers is None else whole_number("workers", workers, 1, 1024)
+        super().__init__(name, str(device), workers=workers, tile=tile)
 
     @overload
     def __call__(self, image: np.ndarray, **options: Unpack[Options]) -> np.ndarray: ...

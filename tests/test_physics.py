@@ -4,7 +4,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from drncli.images.limits import keep_range
+from drncli.images.limits import keep_range, keep_range_of_bytes
 from drncli.physics.guided import guided_coefficients
 from drncli.physics.scattering import MIN_TRANSMISSION, matched_airlight, scatter, transmission, unscatter
 
@@ -48,3 +48,9 @@ def test_guided_filter_recovers_an_affine_map():
     guide = np.random.default_rng(0).random((3, 20, 20), np.float32)
     fit = guided_coefficients(guide, 0.5 * guide[0] - 0.25 * guide[1] + 0.1 * guide[2] + 0.3, 4, 1e-7)
     np.testing.assert_allclose(fit[:, 10, 10], [0.5, -0.25, 0.1, 0.3], atol=1e-3)
+
+
+def test_the_range_of_bytes_is_that_of_floats():
+    hazy, result = np.mgrid[:256, :256].astype(np.uint8)
+    exact = keep_range(result / 255, hazy / 255) * 255
+    assert np.abs(keep_range_of_bytes(result, hazy) - exact).max() <= 0.501

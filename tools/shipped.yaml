@@ -2,7 +2,7 @@
 model: {trim_bars: true, local_colour: true, detail_pooling: true, detail_opacity: 0.4, tone: true}
 train:
   part: estimator
-  steps: 9000
+  steps: 6000
   batch: 24
   unlabelled_batch: 5
   lr: 0.0011
@@ -10,5 +10,5 @@ train:
   average: 0.997
   reuse: 1
   cache_mb: 4000
-  validate_every: 1000
+  validate_every: 1500
   validation_images: 180

@@ -11,7 +11,7 @@ def encoding_of(
 ) -> Encoding:
     kind = Format.named(format) if isinstance(format, str) else None
     if format is not None and kind is None:
-        raise UsageError(f"format must be jpeg, png, tiff, webp, avif, heic or bmp, not {format}")
+        raise UsageError(f"format must be one of {', '.join(f for f in Format if f.suffixes)}, not {format}")
     if not isinstance(strip_metadata, bool):
         raise UsageError(f"strip_metadata must be True or False, not {strip_metadata!r}")
     if bits is not None and (not isinstance(bits, int) or bits not in (8, 16)):

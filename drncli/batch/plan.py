@@ -93,7 +93,7 @@ def file_job(
             raise UsageError(f"{target}: a video keeps its own suffix, or is written as {', '.join(CONTAINERS)}")
         return replace(job, container=CONTAINERS.get(suffix) if suffix != source.suffix.lower() else None), encoding
     if kind is None and (suffix != source.suffix.lower() or encoding.format_for(job.format) is not job.format):
-        raise UsageError(f"{target}: drn writes photos as .jpg, .png, .tif, .webp, .avif, .heic and .bmp")
+        raise UsageError(f"{target}: drn writes photos as {', '.join(f.suffixes[0] for f in Format if f.suffixes)}")
     if kind and encoding.format not in (None, kind):
         raise UsageError(f"{target}: its suffix says {kind}, and the format asked for is {encoding.format}")
     return job, encoding_of(kind, encoding.quality, encoding.strip_metadata, encoding.bits)

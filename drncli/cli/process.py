@@ -10,13 +10,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from drncli.inference.cores import cores
+from drncli.inference.cores import cores, usual_workers
 
 if TYPE_CHECKING:
     from drncli.inference.dehazer import Dehazer
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
-_MOST_THREADS = 8  # Each holds a tile in memory, and more would mostly wait for the interpreter.
 
 
 def tune() -> None:
@@ -48,7 +47,7 @@ def tune_for_threads() -> int:
     import cv2
 
     cv2.setNumThreads(0)
-    return min(cores(), _MOST_THREADS)
+    return usual_workers()
 
 
 def open_dehazer(model: str, device: str = "auto") -> "Dehazer":

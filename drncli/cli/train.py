@@ -24,7 +24,7 @@ def train(
         list[str] | None,
         typer.Option(
             metavar="NAME_OR_DIR",
-            help="reside, its, ots, traina, a folder of pairs, or one of clear photos. May be repeated.",
+            help="A set such as reside, traina or haze4k, a folder of pairs, or one of clear photos. May be repeated.",
         ),
     ] = None,
     output: Annotated[

@@ -10,10 +10,9 @@ import cv2
 import numpy as np
 
 from drncli.images import icc
-from drncli.images.limits import keep_range
+from drncli.images.limits import keep_range, keep_range_of_bytes
 
 _INVERSE_STEPS = 2**18
-_FLOOR, _CEILING = (keep_range(np.array([[-1], [2]]), np.arange(256) / 255) * 255).round().astype(np.uint8)
 
 
 class Srgb:
@@ -40,8 +39,10 @@ class Srgb:
 
     def encode(self, result: np.ndarray, hazy: np.ndarray, stored: np.ndarray) -> np.ndarray:
         """The stored form of `result`, which the model made of `hazy`, which `decode` made of `stored`."""
-        if self.in_plain_bytes and stored.shape[2] == 3:  # Rounding first gives the same, on a quarter of the data.
-            return _in_range(cv2.merge([cv2.addWeighted(p, 255, p, 0, 0, dtype=cv2.CV_8U) for p in result[0]]), stored)
+        if self.in_plain_bytes and stored.shape[2] == 3:
+            return keep_range_of_bytes(
+                cv2.merge([cv2.addWeighted(p, 255, p, 0, 0, dtype=cv2.CV_8U) for p in result[0]]), stored
+            )
         limited = keep_range(result, hazy)
         return self._stored(limited.mean(1) if stored.shape[2] == 1 else limited[0])
 
@@ -108,7 +109,7 @@ class NearSrgb(Matrix):
     def encode(self, result: np.ndarray, hazy: np.ndarray, stored: np.ndarray) -> np.ndarray:
         assert self._matrix is not None
         native = cv2.transform(cv2.merge(list(result[0])), np.linalg.inv(self._matrix))
-        return _in_range(cv2.addWeighted(native, 255, native, 0, 0, dtype=cv2.CV_8U), stored)
+        return keep_range_of_bytes(cv2.addWeighted(native, 255, native, 0, 0, dtype=cv2.CV_8U), stored)
 
 
 class Tabled(Srgb):
@@ -141,13 +142,6 @@ def colour_space(dtype: np.dtype, channels: int, profile: bytes | None) -> Srgb:
     space = Matrix(dtype, parsed)
     near = parsed.to_srgb is not None and np.abs(parsed.to_srgb - np.eye(3)).max() < 0.3
     return NearSrgb(dtype, parsed) if near and space.in_plain_bytes else space
-
-
-def _in_range(result: np.ndarray, stored: np.ndarray) -> np.ndarray:
-    """`keep_range` on bytes. Most tiles come near only one limit, or neither."""
-    if result.min() < _FLOOR[-1]:
-        result = cv2.max(result, cv2.LUT(stored, _FLOOR))
-    return cv2.min(result, cv2.LUT(stored, _CEILING)) if result.max() > _CEILING[0] else result
 
 
 def _image(planes: np.ndarray) -> np.ndarray:

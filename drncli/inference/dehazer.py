@@ -8,7 +8,7 @@ import numpy as np
 
 from drncli.images.photo import Photo
 from drncli.inference import arrays
-from drncli.inference.cores import cores
+from drncli.inference.cores import cores, usual_workers
 from drncli.inference.engine import Box, Engine, Estimate
 from drncli.inference.masks import require_fit
 from drncli.inference.runtimes import open_runtime
@@ -32,10 +32,13 @@ class Dehazer:
     """`drncli.Dehazer` adds files, callers' types and the checks of arguments to this."""
 
     def __init__(
-        self, model: PathLike = "default", device: str = "auto", *, workers: int = 1, tile: int | None = None
+        self, model: PathLike = "default", device: str = "auto", *, workers: int | None = None, tile: int | None = None
     ) -> None:
         self.weights = read_weights(os.fspath(model))
-        self._runtime = runtime = open_runtime(self.weights, device, threads=max(1, cores() // max(1, workers)))
+        self._runtime = runtime = open_runtime(
+            self.weights, device, threads=max(1, cores() // (workers or usual_workers()))
+        )
+        workers = workers or (1 if runtime.uses_torch else usual_workers())
         self.device, self.has_detail, self.heavy = runtime.device, runtime.has_detail, runtime.heavy
         self.workers = workers if self.device == "cpu" and not self.heavy else 1
         self._engine = Engine(runtime, self.workers, tile)

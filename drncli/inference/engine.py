@@ -1,9 +1,11 @@
 """Two passes over an image of any size, in bounded memory: one to estimate its haze, one to restore it in tiles."""
 
 import math
+import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from itertools import pairwise, product
 
 import numpy as np
@@ -49,8 +51,7 @@ class Estimate:
 class Engine:
     def __init__(self, runtime: Runtime, workers: int = 1, tile: int | None = None) -> None:
         self.runtime = runtime
-        self._tile = tile or runtime.tile
-        self._pool = ThreadPoolExecutor(workers, "drn-tile") if workers > 1 else None
+        self._tile, self._workers = tile or runtime.tile, workers
 
     def estimate(self, photo: Photo, settings: Settings) -> Estimate:
         return next(self.estimates(photo, settings, [(settings.strength, settings.tone)]))
@@ -100,6 +101,9 @@ class Engine:
             name: np.empty((*size, 1 if name == "transmission" else 3), dtype) for name in names
         }
 
+        if not arrays.keys() & {"final", "detail"}:
+            estimate = replace(estimate, detail=0)
+
         def store(box: Box, hazy: np.ndarray, outputs: Outputs[np.ndarray]) -> None:
             final = keep_range(outputs.final, hazy)
             if estimate.mask is not None:  # Each output is that share of the correction, and Eq. 2 still holds.
@@ -118,6 +122,7 @@ class Engine:
     ) -> None:
         """The networks run on tiles, with a margin. The rest runs on strips of those, which stay in the cache."""
         size, margin, toned = estimate.pixels.shape[:2], self.runtime.margin, estimate.toned
+        alignment = self.runtime.alignment
 
         def work(box: Box) -> None:
             rows, columns = box
@@ -126,7 +131,7 @@ class Engine:
             places = zip((top, left), tile.shape[2:], size, strict=True)
             window = Window(*(pixel_centres(start, start + length, side, tile) for start, length, side in places))
             outputs_of = self.runtime.restore(tile, estimate.haze, window, estimate.detail)
-            step = max(1, _STRIP_PIXELS // (columns.stop - columns.start))
+            step = max(1, _STRIP_PIXELS // (columns.stop - columns.start) // alignment) * alignment
             for first in range(rows.start, rows.stop, step):
                 stop = min(first + step, rows.stop)
                 part = slice(first - top, stop - top), slice(columns.start - left, columns.stop - left)
@@ -138,7 +143,8 @@ class Engine:
 
         down, across = region or (slice(None), slice(None))
         boxes = list(product(self._spans(down, size[0]), self._spans(across, size[1])))
-        list(self._pool.map(work, boxes) if self._pool and len(boxes) > 1 else map(work, boxes))
+        parallel = self._workers > 1 and len(boxes) > 1
+        list(_pool(self._workers, os.getpid()).map(work, boxes) if parallel else map(work, boxes))
 
     def _spans(self, part: slice, side: int) -> list[slice]:
         """Nearly equal spans that cover `part` of a side, each starting where the model's grid does."""
@@ -148,6 +154,12 @@ class Engine:
         length = stop - start
         size = math.ceil(length / max(1, round(length / self._tile)) / step) * step
         return [slice(*ends) for ends in pairwise([*range(start, stop, size), stop])]
+
+
+@cache
+def _pool(workers: int, process: int) -> ThreadPoolExecutor:
+    """Outside the engine, so that it can be pickled; and by process, since threads do not survive a fork."""
+    return ThreadPoolExecutor(workers, "drn-tile")
 
 
 def _mask_of(photo: Photo, given: np.ndarray | None) -> np.ndarray | None:

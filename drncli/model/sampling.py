@@ -1,5 +1,7 @@
 """Resampling as matrix products, so that a tile, a whole image and an ONNX graph get the same numbers."""
 
+import numpy as np
+
 from drncli.model.results import Window
 from drncli.physics.arrays import Array, arange, library
 
@@ -46,4 +48,6 @@ def _area_weights(length: int, size: int, like: Array) -> Array:
 
 def affine_map(image: Array, coefficients: Array) -> Array:
     """a·RGB + b for coefficients (a, b) of N×4×H×W. Smooth coefficients thus give a map with the image's edges."""
+    if isinstance(image, np.ndarray):  # One pass, which torch's einsum is not.
+        return np.einsum("nchw,nchw->nhw", coefficients[:, :3], image)[:, None] + coefficients[:, 3:4]
     return (coefficients[:, :3] * image).sum(1)[:, None] + coefficients[:, 3:4]

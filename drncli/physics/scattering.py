@@ -30,7 +30,10 @@ def scatter(scene: Array, t: Array, airlight: Array) -> Array:
 
 def unscatter(hazy: Array, t: Array, airlight: Array) -> Array:
     """Eq. 2: J = (I − A·(1 − t)) / t, as I + (I − A)·(1/t − 1) so that t = 1 returns I exactly."""
-    return hazy + (hazy - airlight) * (1 / at_least(t, MIN_TRANSMISSION) - 1)
+    change = hazy - airlight
+    change *= 1 / at_least(t, MIN_TRANSMISSION) - 1
+    change += hazy
+    return change
 
 
 def matched_airlight(hazy: Array, airlight: Array, chroma: Array) -> Array:

@@ -87,7 +87,7 @@ def _reside_in(root: Path) -> dict[str, Path]:
 
 def _clear_photos(path: Path, guard: SotsGuard, note: Callable[[str], None]) -> list[ClearImage]:
     if not path.exists():
-        raise DrnError(f"{path}: no such folder. --data takes a folder, or one of reside, its, ots and traina")
+        raise DrnError(f"{path}: no such folder. --data takes a folder, or a set such as reside, traina or haze4k")
     images = find_clear_images(path)
     folders = {image.path.parent for image in images}
     beside = find_pairs(path.parent, for_training=True) if holds_a_set(path.parent) else None  # as for OTS/clear

@@ -19,6 +19,7 @@ class Runtime(ABC):
     has_detail: bool
     has_tone: bool
     heavy: bool
+    uses_torch = False
 
     @abstractmethod
     def thumbnail_size(self, height: int, width: int) -> tuple[int, int]: ...

@@ -52,20 +52,28 @@ class OnnxRuntime(Runtime):
     def restore(
         self, hazy: np.ndarray, haze: Haze[np.ndarray], window: Window[np.ndarray], detail: float = 1
     ) -> PartOutputs:
-        residual = _pixel_shuffle(self._drn.run(None, {"hazy": hazy})[0][0]) if detail else None
+        blocks = self._drn.run(None, {"hazy": hazy})[0][0] if detail else None
 
         def outputs_of(part: Box, pixels: np.ndarray) -> Outputs[np.ndarray]:
             outputs = invert(pixels, haze, Window(window.rows[:, part[0]], window.columns[:, part[1]]))
-            return outputs if residual is None else fuse(outputs, residual[..., *part], TRACED.detail_opacity, detail)
+            if blocks is None:
+                return outputs
+            return fuse(outputs, _pixel_shuffle(blocks, part), TRACED.detail_opacity, detail)
 
         return outputs_of
 
 
-def _pixel_shuffle(blocks: np.ndarray) -> np.ndarray:
-    """h×w×48 as 1×3×4h×4w. A block's row of four floats moves as one value, far faster than in onnxruntime."""
+def _pixel_shuffle(blocks: np.ndarray, part: Box) -> np.ndarray:
+    """From h×w×48 to `part` of 1×3×4h×4w, which starts on a block.
+
+    A block's row of four floats moves as one value, far faster than in onnxruntime.
+    """
+    rows, columns = part
+    blocks = blocks[rows.start // 4 : (rows.stop + 3) // 4, columns.start // 4 : (columns.stop + 3) // 4]
     height, width, _ = blocks.shape
-    rows = blocks.view(np.complex128).reshape(height, width, 3, 4).transpose(2, 0, 3, 1)
-    return np.ascontiguousarray(rows).view(np.float32).reshape(1, 3, 4 * height, 4 * width)
+    moved = np.ascontiguousarray(blocks.view(np.complex128).reshape(height, width, 3, 4).transpose(2, 0, 3, 1))
+    planes = moved.view(np.float32).reshape(1, 3, 4 * height, 4 * width)
+    return planes[..., : rows.stop - rows.start, : columns.stop - columns.start]
 
 
 def _session(part: str, weights: Weights, threads: int) -> onnxruntime.InferenceSession:

@@ -18,6 +18,8 @@ _CPU_TILE, _GPU_TILE = 768, 1536
 
 
 class TorchRuntime(Runtime):
+    uses_torch = True
+
     def __init__(self, model: Model, device: torch.device) -> None:
         with inference_on(device):
             self._model, self.device = model.to(device), str(device)
