@@ -14,10 +14,11 @@ _VEIL = 0.1  # the even white veil that a strength of 2 takes from a photo in wh
 # Shares of the hazy pixels that may reach black: by the black point, and by more strength than the model asks for.
 _BLACK_SHARE, _FORCED_BLACK_SHARES = 0.03, (0.04, 0.15)
 _DARK = 0.07
-_MOST_BLACK_POINT, _TOE = 0.3, 0.2
-_BALANCE = 0.7  # of the way to neutral
+_FULL_TONE = 0.1  # the mean opacity from which the tone counts fully
+_MOST_BLACK_POINT, _TOE = 0.5, 0.16
+_BALANCE = 0.6  # of the way to neutral
 _MOST_GAIN, _HIGHLIGHTS, _MEAN = 1.9, 0.9, 0.5  # The gain stops at the first of these that it meets.
-_SHADOW_SHARE, _SHADOWS = 0.35, 0.25  # That quantile is lifted toward that level.
+_SHADOW_SHARE, _SHADOWS = 0.3, 0.27  # That quantile is lifted toward that level.
 
 
 class Tone(NamedTuple, Generic[Values]):
@@ -50,17 +51,20 @@ def plan(
     # Bars, frames, captions and masked pixels are black or white, and say nothing of the scene.
     lit = ramp(grey(hazy), 0.03, 0.08) * ramp(1 - grey(hazy), 0.005, 0.02)
     veiled, usual, extra = lit * ramp(1 - t, 0.05, 0.3), found * strength.clip(max=1), (strength - 1).clip(min=0)
-    amount = tone * usual.clip(min=0) * ramp(weighted_mean(1 - t, lit), 0.02, 0.25)
+    amount = tone * usual.clip(min=0) * ramp(weighted_mean(1 - t, lit), 0.0, _FULL_TONE)
 
     wanted = usual + extra
     haze = haze._replace(strength=_bounded(wanted, usual if trusted else usual.clip(max=0), hazy, t, airlight, veiled))
 
     coarse = invert(hazy, haze).coarse
-    room = weighted_quantile(grey(coarse) / grey(hazy - coarse).clip(min=0.01), veiled, _BLACK_SHARE, 1)
+    room = (grey(coarse) - _DARK / 3) / grey(hazy - coarse).clip(min=0.01)
+    black = weighted_quantile(room, veiled, _BLACK_SHARE, _MOST_BLACK_POINT)
     veil, one = _VEIL * (extra + 3 * strength.clip(max=0)) * (1 - found), found * 0 + 1
-    shadows = Tone(veil, amount * room.clip(max=_MOST_BLACK_POINT), amount * _TOE, one, one * 0)
+    shadows = Tone(veil, amount * black, amount * _TOE, one, one * 0)
     result = finish(coarse, hazy, shadows).clip(0, 1)
-    colour = weighted_mean(airlight, veiled) + 0.01
+    # The airlight where it is seen bare and bright, since a balance that went past neutral would show there.
+    bare = veiled * (grey(hazy) / weighted_mean(grey(airlight), veiled).clip(min=0.02)).clip(0.0, 1.3) ** 8
+    colour = weighted_mean(airlight, bare + 0.01 * veiled) + 0.01
     gain, bend = _exposure(hazy / white, result / white, colour / white, lit * (0.25 + veiled), amount)
     return haze, shadows._replace(gain=gain / (1 - veil), bend=bend / white)
 
