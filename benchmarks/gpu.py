@@ -1,6 +1,6 @@
 """The jobs that need a GPU, most valuable first. Run a job again to go on where its time ran out.
 
-The data root holds `nyu`, `outdoor`, `real` and SOTS. With no network, pass --set train.vgg=FILE:
+The data root holds `nyu`, `outdoor`, `sharp`, `hazy`, `real` and SOTS. With no network, pass --set train.vgg=FILE:
 a file with VGG16's `features.0`, 2, 5 and 7, which are 1 MB, is enough.
 """
 
@@ -30,9 +30,10 @@ class Jobs:
 
     def default(self) -> None:
         data = ["--data", self.root / "nyu", "--data", self.root / "outdoor"]
-        run = self._train("default", 200_000, *data, "--set=batch=32", "--set=crop=128")
+        start = ["--init", "default", "--config", HERE.parent / "tools" / "shipped.yaml"]
+        run = self._train("default", 60_000, *data, *start, f"--set=unlabelled={self.root / 'hazy'}")
         scorecard = [HERE / "scorecard.py", "--model", run, "--data-root", self.root, "--validation-only"]
-        subprocess.run([sys.executable, *scorecard, "--sheet", run / "sheet.jpg"], check=True)
+        subprocess.run([sys.executable, *scorecard, "--sheets", run / "sheets"], check=True)
 
     def its(self) -> None:
         drn("prepare", self.root / "nyu", "-o", self.sets, "--recipe", "its")

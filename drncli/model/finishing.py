@@ -13,7 +13,7 @@ _PROBE = 64  # the side, roughly, of the pixels that are measured
 _VEIL = 0.1  # the even white veil that a strength of 2 takes from a photo in which the model finds no haze
 # Shares of the hazy pixels that may reach black: by the black point, and by more strength than the model asks for.
 _BLACK_SHARE, _FORCED_BLACK_SHARES = 0.03, (0.04, 0.15)
-_DARK = 0.07
+_DARK = 0.07  # what counts as black
 _FULL_TONE = 0.1  # the mean opacity from which the tone counts fully
 _MOST_BLACK_POINT, _TOE = 0.5, 0.16
 _BALANCE = 0.6  # of the way to neutral
@@ -114,7 +114,7 @@ def finish(result: Array, hazy: Array, tone: Tone[Array], in_gamut: bool = True)
     before = grey(hazy)
     removed = at_least(before - grey(result), 0.0)
     width = library(hazy).minimum(removed, before) * (2 * tone.toe)
-    # Twice a smooth max(x, 0): where too much was removed, shadows keep their texture. It is all done in place.
+    # Twice a smooth max(x, 0): where too much was removed, shadows keep their texture.
     value = result - (removed * tone.black + tone.veil)
     root = value * value
     root += width * width
