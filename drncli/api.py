@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import inspect
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Unpack, overload
 
 import numpy as np
 from PIL import Image
@@ -18,7 +16,7 @@ from drncli.batch.encoding import encoding_of
 from drncli.batch.plan import file_job
 from drncli.batch.runner import Batch
 from drncli.batch.spool import Spool
-from drncli.errors import DrnError, UsageError
+from drncli.errors import DrnError, UsageError, public
 from drncli.images.formats import Format
 from drncli.images.photo import Photo, Unusable
 from drncli.images.writing import Encoding
@@ -33,9 +31,6 @@ from drncli.model.results import Outputs
 if TYPE_CHECKING:
     from torch import Tensor
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
-
 
 class FileOptions(Options, total=False):
     """With those for an encoded result."""
@@ -44,21 +39,6 @@ class FileOptions(Options, total=False):
     quality: int | None
     bits: int | None
     strip_metadata: bool
-
-
-def _public(method: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Raise `UsageError` for a call that does not fit the signature."""
-    signature = inspect.signature(method)
-
-    @wraps(method)
-    def checked(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        try:
-            signature.bind(*args, **kwargs)
-        except TypeError as error:
-            raise UsageError(f"{method.__qualname__}: {error}") from None
-        return method(*args, **kwargs)
-
-    return checked
 
 
 class Dehazer(steps.Dehazer):
@@ -71,7 +51,7 @@ class Dehazer(steps.Dehazer):
         tile: the side of a tile in pixels. It changes speed and memory, not the result.
     """
 
-    @_public
+    @public
     def __init__(
         self, model: PathLike = "default", device: str = "auto", *, workers: int | None = None, tile: int | None = None
     ) -> None:
@@ -90,7 +70,7 @@ class Dehazer(steps.Dehazer):
     def __call__(self, image: bytes, **options: Unpack[FileOptions]) -> bytes: ...
     @overload
     def __call__(self, image: PathLike | bytes, output: PathLike, **options: Unpack[FileOptions]) -> Path: ...
-    @_public
+    @public
     def __call__(self, image: Any, output: PathLike | None = None, **options: Any) -> Any:
         """Dehaze an array, a tensor, a Pillow image or a file's bytes, and give back the same kind.
 
@@ -110,7 +90,7 @@ class Dehazer(steps.Dehazer):
         _warn(notes)
         return result
 
-    @_public
+    @public
     def outputs(self, image: Any, **options: Unpack[Options]) -> Outputs[Any]:
         """final, coarse, transmission, airlight and detail, as float32 in sRGB.
 
@@ -127,7 +107,7 @@ class Dehazer(steps.Dehazer):
             return Outputs(*(arrays.stacked([each[name] for each in named], image) for name in Outputs._fields))
         return Outputs(**named[0])
 
-    @_public
+    @public
     def stream(self, frames: Iterable[Any], fps: float = 30, **options: Unpack[Options]) -> Iterator[Any]:
         """Dehaze the frames of one clip without flicker. Each result is yielded before the next frame is taken."""
         settings, fps = _settings(options), number("fps", fps, 1e-6, 1e6)

@@ -1,6 +1,12 @@
 """Failures that a user can mend. Each message names the file and the cause."""
 
-from collections.abc import Sequence
+import inspect
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import ParamSpec, TypeVar
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
 class DrnError(Exception):
@@ -18,6 +24,21 @@ class MissingExtraError(DrnError):
         super().__init__(
             f"{job} needs the '{extra}' extra, drncli[{extra}]: run pip install \".[{extra}]\" in the drn source folder"
         )
+
+
+def public(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Raise `UsageError` for a call that does not fit the signature."""
+    signature = inspect.signature(function)
+
+    @wraps(function)
+    def checked(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        try:
+            signature.bind(*args, **kwargs)
+        except TypeError as error:
+            raise UsageError(f"{function.__qualname__}: {error}") from None
+        return function(*args, **kwargs)
+
+    return checked
 
 
 def cause(error: BaseException) -> str:

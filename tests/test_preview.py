@@ -240,6 +240,9 @@ def test_from_python(drn, dehazer, hazy):
     for photos, strengths in ((3, [1]), ([], [1]), ("my photos", []), ("my photos", [3]), ("my photos", 1)):
         with pytest.raises(DrnError):
             preview.write_preview(photos, "preview.html", dehazer, strengths=strengths)
+    for wrong, named in (({"strenght": 1}, "strenght"), ({"dehazer": "dcp"}, "Dehazer"), ({"on_photo": 1}, "on_photo")):
+        with pytest.raises(DrnError, match=named):
+            preview.write_preview("my photos", "preview.html", **wrong)
 
 
 def test_many_photos_get_smaller_pictures_and_equal_pictures_are_stored_once(drn, dehazer, monkeypatch):

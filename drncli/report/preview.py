@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from drncli.errors import DrnError, UsageError, cause
+from drncli.errors import DrnError, UsageError, cause, public
 from drncli.files.atomic import atomic_path
 from drncli.files.finding import identity
 from drncli.images.formats import images_in
@@ -25,6 +25,7 @@ STRENGTHS = (0, 0.5, 0.75, 1, 1.5, 2)
 _SIDE, _LEAST_SIDE, _CROP_SIDE, _LEAST_CROP_SIDE, _PHOTOS_AT_FULL_SIDE = 880, 400, 320, 176, 30
 
 
+@public
 def write_preview(
     photos: PathLike | Iterable[PathLike],
     output: PathLike,
@@ -43,6 +44,10 @@ def write_preview(
         inputs: what the command for all the photos names, in place of `photos`.
         on_photo: called as each photo is done, with its fault if it has one.
     """
+    if not isinstance(dehazer, Dehazer | None):
+        raise UsageError(f"dehazer must be a Dehazer, not {type(dehazer).__name__}")
+    if not callable(on_photo):
+        raise UsageError(f"on_photo must be a function, not {type(on_photo).__name__}")
     try:
         given = [Path(photos)] if isinstance(photos, str | os.PathLike) else [Path(photo) for photo in photos]
         target, steps = Path(output), sorted({float(strength) for strength in strengths})
