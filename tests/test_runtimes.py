@@ -67,3 +67,24 @@ def test_the_thumbnail_is_the_one_that_the_exported_graph_takes(size, dtype, cha
     stored = pixels.astype(dtype) * (np.iinfo(dtype).max // 255)
     expected = resize(tensor(pixels), 64, 64).expand(1, 3, -1, -1)
     np.testing.assert_allclose(downsample(stored, Srgb(stored.dtype), 64, 64), expected, atol=1e-4)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_process_can_use_and_drop_its_parents_dehazer():
+    program = """
+import os, signal, sys
+import numpy as np
+from drncli import Dehazer
+from drncli.inference import dehazer as steps
+
+steps.cores = lambda: 4
+image = np.full((40, 60, 3), 150, np.uint8)
+dropped, kept = (Dehazer(device="cpu", workers=2, tile=16) for _ in range(2))
+expected = dropped(image, strength=2)
+if os.fork():
+    sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
+signal.alarm(20)
+assert (dropped(image, strength=2) == expected).all()
+del dropped
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -4,6 +4,9 @@ It starts far sooner than torch. The two graphs beside this file hold no weights
 tools/build_graphs.py traces them from `DefaultNet`.
 """
 
+import ctypes
+import os
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -30,7 +33,8 @@ class OnnxRuntime(Runtime):
     def __init__(self, weights: Weights, threads: int) -> None:
         if not all(name.startswith(_PARTS) for name in weights.arrays):
             raise weights.misfit()
-        self._estimator, self._drn = (_session(part, weights, threads) for part in _PARTS)
+        self._estimator, self._drn = sessions = [_session(part, weights, threads) for part in _PARTS]
+        weakref.finalize(self, _release, sessions, os.getpid())
         self._made_from = weights, threads
         facts = self._drn.get_modelmeta().custom_metadata_map
         self.margin, self.alignment = int(facts["margin"]), int(facts["alignment"])
@@ -61,6 +65,12 @@ class OnnxRuntime(Runtime):
             return fuse(outputs, _pixel_shuffle(blocks, part), TRACED.detail_opacity, detail)
 
         return outputs_of
+
+
+def _release(sessions: list[onnxruntime.InferenceSession], owner: int) -> None:
+    """A forked process never frees its parent's sessions: they would wait for ever for threads that it lacks."""
+    if os.getpid() != owner:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(sessions))
 
 
 def _pixel_shuffle(blocks: np.ndarray, part: Box) -> np.ndarray:
