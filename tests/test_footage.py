@@ -332,3 +332,17 @@ def test_a_clip_in_which_nothing_changes_is_copied(drn, hazy):
     write_clip("a.mp4", [hazy] * 2)
     drn("dehaze", "a.mp4", "-o", "out", "--strength", 0)
     assert Path("out/a.mp4").read_bytes() == Path("a.mp4").read_bytes()
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mov"])
+def test_the_light_in_which_a_clip_was_shot_is_kept(drn, hazy, name):
+    ambient = box(b"amve", (3140000).to_bytes(4), (15635).to_bytes(2), (16450).to_bytes(2))
+    data = Path(write_clip(name, [hazy] * 2, audio="aac", **HLG)).read_bytes()
+    start = data.rindex(b"colr") - 4  # It takes the place of this box, so no size changes.
+    size = int.from_bytes(data[start : start + 4])
+    padded = box(b"amve", ambient[8:], bytes(size - len(ambient)))
+    Path(name).write_bytes(data[:start] + padded + data[start + size :])
+    dehazed(drn, name)
+    for path in (name, f"out/{name}"):
+        assert bytes(frames_of(path)[0].side_data["AMBIENT_VIEWING_ENVIRONMENT"])[:4] == (3140000).to_bytes(4, "little")
+    assert sound_of(f"out/{name}") == sound_of(name)

@@ -14,6 +14,8 @@ _METADATA = (b"udta", b"meta")
 # Thumbnails of the hazy clip, and items that are found by their place in the file.
 _STALE = (b"covr", b"thmb", b"CNTH", b"iloc", b"iinf", b"idat", b"pitm")
 _FREE_HEADER = 8
+_TO_DESCRIPTIONS = (b"moov", b"trak", b"mdia", b"minf", b"stbl", b"stsd")
+_TABLE_FIELDS, _VIDEO_FIELDS = 8, 78  # bytes before the boxes in a table of descriptions, and in a video's description
 
 
 class Box(NamedTuple):
@@ -42,18 +44,23 @@ class MetadataBoxes:
                     dropped.add("its Content Credentials (C2PA) were dropped: they sign the hazy frames")
                 elif uuid:
                     dropped.add("its maker's own uuid boxes were dropped")
+            # The light in which an iPhone shot HLG, by which players set its brightness.
+            ambient = (box for entry in _video_descriptions(file) for box in _find(file, entry, b"amve"))
+            self._in_description = next((_read(file, box.start, box.end) for box in ambient), b"")
         self.notes = sorted(dropped)
 
     def placeholder(self) -> dict[str, str]:
         """Tags that make FFmpeg leave room in the header, so that no frame has to move afterwards."""
-        return {"comment": " " * (len(self._in_movie) + _FREE_HEADER)}
+        return {"comment": " " * (len(self._in_description + self._in_movie) + _FREE_HEADER)}
 
     def write(self, target: Path) -> None:
         """`target` must have been written with the placeholder."""
         with target.open("r+b") as file:
             room = next(_find(file, _whole(file), b"moov", b"udta"))
-            file.seek(room.start)
-            file.write(self._in_movie + _free(room.end - room.start - len(self._in_movie)))
+            if self._in_description:
+                _insert(file, next(_video_descriptions(file)), self._in_description, room.start)
+            file.seek(room.start + len(self._in_description))
+            file.write(self._in_movie + _free(room.end - file.tell() - len(self._in_movie)))
             file.seek(0, io.SEEK_END)
             file.write(self._at_end)
 
@@ -61,14 +68,34 @@ class MetadataBoxes:
 def restore_pcm_tags(target: Path, tags: Mapping[int, str]) -> None:
     """Give 16-bit PCM back the tags, by track, that cameras write. FFmpeg's MP4 has only the newer `ipcm`."""
     with target.open("r+b") as file:
-        tables = list(_find(file, _whole(file), b"moov", b"trak", b"mdia", b"minf", b"stbl", b"stsd"))
+        tables = list(_find(file, _whole(file), *_TO_DESCRIPTIONS))
         for track, tag in tags.items():
-            entry = next(_find(file, _past(tables[track], 8), b"ipcm"), None)  # after the version and the count
+            entry = next(_find(file, _past(tables[track], _TABLE_FIELDS), b"ipcm"), None)
             if entry and tag in ("twos", "sowt") and _read(file, entry.body + 8, entry.body + 10) == bytes(2):
                 # In version 0 the two entries are alike, but for a box after their 28 bytes of fields.
                 _erase(file, next(_find(file, _past(entry, 28), b"pcmC")))
                 file.seek(entry.start + 4)
                 file.write(tag.encode())
+
+
+def _video_descriptions(file: BinaryIO) -> Iterator[Box]:
+    for media in _find(file, _whole(file), *_TO_DESCRIPTIONS[:3]):
+        if any(_read(file, box.body + 8, box.body + 12) == b"vide" for box in _find(file, media, b"hdlr")):
+            for table in _find(file, media, *_TO_DESCRIPTIONS[3:]):
+                yield from (_past(entry, _VIDEO_FIELDS) for entry in _children(file, _past(table, _TABLE_FIELDS)))
+
+
+def _insert(file: BinaryIO, description: Box, data: bytes, room: int) -> None:
+    """Add the box `data` to `description`. What follows moves into the free bytes at `room`, later in `moov`."""
+    tracks = (_find(file, _whole(file), *_TO_DESCRIPTIONS[:depth]) for depth in range(2, len(_TO_DESCRIPTIONS) + 1))
+    parents = [box for level in tracks for box in level if box.start < description.start < box.end]
+    end = max((box.end for box in _children(file, description)), default=description.body)
+    moved = _read(file, end, room)
+    file.seek(end)
+    file.write(data + moved)
+    for box in (*parents, description):
+        file.seek(box.start)
+        file.write((box.end - box.start + len(data)).to_bytes(4))
 
 
 def _whole(file: BinaryIO) -> Box:
