@@ -8,6 +8,9 @@ import pytest
 from scenes import hazed, load, save, scene, write_pairs
 from skimage.metrics import peak_signal_noise_ratio
 
+from drncli.inference.dehazer import Dehazer
+from drncli.report.markup import data_url
+
 NAMES = ["=1+1.png", "<img src=x onerror=document.title=1>.png", "a|b [x](y).png"]
 
 
@@ -111,3 +114,19 @@ def test_a_limit_meets_every_haze_level_and_is_reported(drn):
     arguments = ["evaluate", "--split", "set", "--limit", 8]
     assert {image["name"][-5] for image in json.loads(drn(*arguments, "--json").out)["input"]["images"]} == {"1", "2"}
     assert "8 images (no official count), picked from the 16" in drn(*arguments).out
+
+
+def test_the_page_shows_the_worst_results_without_making_them_again(drn, pairs, monkeypatch):
+    made, dehaze = {}, Dehazer.__call__
+
+    def counted(self, hazy, **options):
+        assert hazy.tobytes() not in made
+        return made.setdefault(hazy.tobytes(), dehaze(self, hazy, **options))
+
+    monkeypatch.setattr(Dehazer, "__call__", counted)
+    monkeypatch.setattr("drncli.report.page.PICTURED", 2)
+    drn("evaluate", *pairs, "--report", "report.html")
+    results = {name: made[load(f"set/hazy/{name}").tobytes()] for name in NAMES}
+    worst = sorted(NAMES, key=lambda name: peak_signal_noise_ratio(load(f"set/clear/{name}"), results[name]))
+    places = [Path("report.html").read_text().find(data_url(results[name])) for name in worst]
+    assert -1 == places[2] < places[0] < places[1]

@@ -93,9 +93,11 @@ def evaluate(
     networks = [_open_model(name, device) for name in names]
     targets = save_targets(save, networks, cases, predictions or []) if save else None
     added = [added_measure(key, Protocol(protocol), device, vgg) for key in keys]
-    methods = [*networks, *given]
+    methods, pictured = [*networks, *given], page.PICTURED if report else 0
     with progress("Scoring", len(cases.cases)) as advance:
-        evaluation = scoring.evaluate(cases, methods, Protocol(protocol), min(cores(), 2), advance, added, targets)
+        evaluation = scoring.evaluate(
+            cases, methods, Protocol(protocol), min(cores(), 2), advance, added, targets, pictured
+        )
     for method in methods:
         for oddity, images in method.oddities.items():
             if images:

@@ -1,7 +1,7 @@
 """Scores for every image and method, and the uncertainty of their differences."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import combinations
@@ -13,10 +13,12 @@ from drncli.errors import DrnError
 from drncli.evaluation.cases import Case, Split
 from drncli.evaluation.measures import Measure, measured, standard_measures
 from drncli.evaluation.methods import INPUT, Method
+from drncli.images.arrays import fitted
 from drncli.images.plain import write_array
 from drncli.metrics.reference import Protocol
 
 _RESAMPLES = 5000
+_PICTURE_SIDE = 640
 
 
 @dataclass(frozen=True)
@@ -37,11 +39,11 @@ class Evaluation:
     measures: Sequence[Measure]
     scores: np.ndarray  # cases × methods × measures
     seconds: Mapping[Method, float]  # each model's median for an image
+    # Small copies for the worst cases, worst first: the input, each other method's result, and any truth.
+    pictures: Mapping[int, Sequence[np.ndarray]]
 
     def worst_first(self) -> list[int]:
-        """Cases by the first method's PSNR or, with no truth, by the haze that it left."""
-        first = self.scores[:, 1, 0]
-        return np.argsort(first if self.split.paired else -first, kind="stable").tolist()
+        return _worst_first(range(len(self.scores)), self.scores, self.split)
 
     def differences(self) -> list[Difference]:
         scenes = [case.scene for case in self.split.cases]
@@ -61,8 +63,10 @@ def evaluate(
     advance: Callable[[int], None] = lambda _: None,
     added: Sequence[Measure] = (),
     targets: Mapping[tuple[Method, Case], Path] | None = None,
+    pictured: int = 0,
 ) -> Evaluation:
     """`added` follow the standard measures. A result that has a path in `targets` is written there.
+    Pictures are kept of the `pictured` worst cases.
 
     Images are read and scored `threads` at a time. Models run between the two, alone, so that their times are true.
     """
@@ -75,7 +79,9 @@ def evaluate(
         seconds[method].append(time.perf_counter() - began)
         return result
 
-    def score(case: Case, images: tuple[np.ndarray, np.ndarray | None], made: dict[Method, np.ndarray]) -> np.ndarray:
+    def score(
+        case: Case, images: tuple[np.ndarray, np.ndarray | None], made: dict[Method, np.ndarray]
+    ) -> tuple[np.ndarray, list[np.ndarray]]:
         hazy, clear = images
         results = [made[method] if method.model else method.result(case, hazy) for method in everyone]
         try:
@@ -91,17 +97,26 @@ def evaluate(
             for method, result in made.items():
                 write_array(result, targets[method, case])
         advance(1)
-        return rows
+        return rows, [fitted(image, _PICTURE_SIDE) for image in (*results, clear) if pictured and image is not None]
 
     scores: list[np.ndarray] = []
+    pictures: dict[int, list[np.ndarray]] = {}
     with ThreadPoolExecutor(threads) as pool:
         for start in range(0, len(split.cases), threads):
             cases = split.cases[start : start + threads]
             images = list(pool.map(Case.images, cases))
             made = [{m: timed(m, case, hazy) for m in seconds} for case, (hazy, _) in zip(cases, images, strict=True)]
-            scores += pool.map(score, cases, images, made)
+            for index, (rows, small) in enumerate(pool.map(score, cases, images, made), start):
+                scores.append(rows)
+                pictures[index] = small
+            pictures = {index: pictures[index] for index in _worst_first(pictures, scores, split)[:pictured]}
     medians = {method: float(np.median(times)) for method, times in seconds.items()}
-    return Evaluation(split, protocol, everyone, measures, np.array(scores), medians)
+    return Evaluation(split, protocol, everyone, measures, np.array(scores), medians, pictures)
+
+
+def _worst_first(cases: Iterable[int], scores: Sequence[np.ndarray] | np.ndarray, split: Split) -> list[int]:
+    """By the first method's PSNR or, with no truth, by the haze that it left."""
+    return sorted(cases, key=lambda index: scores[index][1, 0], reverse=not split.paired)
 
 
 def scene_interval(values: np.ndarray, scenes: Sequence[str]) -> np.ndarray | None:

@@ -5,11 +5,10 @@ from html import escape
 import numpy as np
 
 from drncli.evaluation.scoring import Evaluation
-from drncli.images.arrays import fitted
 from drncli.report.markup import comparison, data_url, image, page_start
 from drncli.report.tables import Table, facts, image_table, summary_tables
 
-_PICTURED, _PICTURE_SIDE = 24, 640
+PICTURED = 24
 _STYLE = """
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
 th, td { padding: .25rem .8rem; border-bottom: 1px solid #8884; text-align: right; }
@@ -19,7 +18,7 @@ th:first-child, td:first-child { text-align: left; }
 
 
 def as_html(evaluation: Evaluation) -> str:
-    worst = evaluation.worst_first()[:_PICTURED]
+    worst = evaluation.pictures
     return "\n".join(
         [
             page_start(f"drn evaluation: {evaluation.split.name}", _STYLE),
@@ -42,10 +41,11 @@ def _table(table: Table) -> str:
 
 def _case(evaluation: Evaluation, index: int) -> str:
     case, measure = evaluation.split.cases[index], evaluation.measures[0]
-    hazy, clear = case.images()  # Made again here, since keeping every result would grow with the set.
+    hazy, *results = evaluation.pictures[index]
+    clear = results.pop() if case.pair else None
     before, figures = _image(hazy, "before", "input"), []
-    for method, scores in zip(evaluation.methods[1:], evaluation.scores[index, 1:], strict=True):
-        after = _image(method.result(case, hazy), "after", method.name)
+    for method, result, scores in zip(evaluation.methods[1:], results, evaluation.scores[index, 1:], strict=True):
+        after = _image(result, "after", method.name)
         figures.append(comparison(before, after, f"{method.name}: {measure.label} {scores[0]:.{measure.digits}f}"))
     if clear is not None:
         figures.append(f"<figure>{_image(clear, 'truth', 'truth')}<figcaption>Truth</figcaption></figure>")
@@ -53,4 +53,4 @@ def _case(evaluation: Evaluation, index: int) -> str:
 
 
 def _image(pixels: np.ndarray, role: str, label: str) -> str:
-    return image(role, label, data_url(fitted(pixels, _PICTURE_SIDE)))
+    return image(role, label, data_url(pixels))
