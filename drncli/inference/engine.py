@@ -17,7 +17,7 @@ from drncli.images.photo import Photo
 from drncli.inference.runtimes.base import Box, Runtime
 from drncli.inference.settings import Settings
 from drncli.inference.thumbnail import downsample
-from drncli.model.finishing import Tone, finish, greyed, greyness, plan
+from drncli.model.finishing import Tone, finished, greyness, is_neutral, plan
 from drncli.model.results import Haze, Outputs, Window
 from drncli.model.sampling import pixel_centres
 
@@ -35,17 +35,13 @@ class Estimate:
     thumbnail: np.ndarray  # 1×3×h×w sRGB, which is all that the model saw
     haze: Haze[np.ndarray]
     tone: Tone[np.ndarray]
-    grey: bool
+    grey: np.ndarray  # 1×1×1×1: whether it is black-and-white
     detail: float
     found: bool  # whether the model found haze
 
     @property
-    def toned(self) -> bool:
-        return bool(self.tone.veil.any() or self.tone.toe.any() or (self.tone.gain != 1).any())
-
-    @property
     def changes_nothing(self) -> bool:
-        return not (self.haze.strength.any() or self.toned)
+        return not self.haze.strength.any() and is_neutral(self.tone)
 
 
 class Engine:
@@ -69,7 +65,7 @@ class Engine:
         if settings.airlight is not None:
             airlight = np.array(settings.airlight, np.float32).reshape(1, 3, 1, 1)
             haze = Haze(haze.coefficients[:, :4], airlight, haze.strength)  # It is not matched to the pixels.
-        trusted, white, grey = settings.airlight is None, photo.metadata.white, bool(greyness(thumbnail).item())
+        trusted, white, grey = settings.airlight is None, photo.metadata.white, greyness(thumbnail)
         for amount, mode in choices:
             strength, toned = (
                 np.full((1, 1, 1, 1), value, np.float32) for value in (amount, mode == "auto" and self.runtime.has_tone)
@@ -121,8 +117,7 @@ class Engine:
         self, estimate: Estimate, decode: Callable[[np.ndarray], np.ndarray], store: Store, region: Box | None = None
     ) -> None:
         """The networks run on tiles, with a margin. The rest runs on strips of those, which stay in the cache."""
-        size, margin, toned = estimate.pixels.shape[:2], self.runtime.margin, estimate.toned
-        alignment = self.runtime.alignment
+        size, margin, alignment = estimate.pixels.shape[:2], self.runtime.margin, self.runtime.alignment
 
         def work(box: Box) -> None:
             rows, columns = box
@@ -137,8 +132,7 @@ class Engine:
                 part = slice(first - top, stop - top), slice(columns.start - left, columns.stop - left)
                 hazy = np.ascontiguousarray(tile[..., *part])
                 outputs = outputs_of(part, hazy)
-                final = finish(outputs.final, hazy, estimate.tone, estimate.space.in_gamut) if toned else outputs.final
-                final = greyed(final, hazy) if estimate.grey else final
+                final = finished(outputs.final, hazy, estimate.tone, estimate.grey, estimate.space.in_gamut)
                 store((slice(first, stop), columns), hazy, outputs._replace(final=final))
 
         down, across = region or (slice(None), slice(None))

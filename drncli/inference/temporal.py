@@ -15,7 +15,7 @@ from drncli.images.arrays import resized
 from drncli.images.limits import keep_range
 from drncli.inference.engine import Estimate
 from drncli.inference.runtimes.base import Runtime
-from drncli.model.finishing import Tone, finish
+from drncli.model.finishing import Tone, apply_tone
 from drncli.model.results import Haze
 
 _MEMORY = 0.7  # seconds over which the past fades to 1/e
@@ -144,7 +144,7 @@ def _depth(t: np.ndarray) -> float:
 
 
 def _shift(probe: np.ndarray, weights: np.ndarray | float, coarse: np.ndarray, tone: Tone[np.ndarray]) -> float:
-    return float(((keep_range(finish(coarse, probe, tone), probe) - probe) * weights).mean())
+    return float(((keep_range(apply_tone(coarse, probe, tone), probe) - probe) * weights).mean())
 
 
 def _exposure(before: np.ndarray, after: np.ndarray) -> np.ndarray:

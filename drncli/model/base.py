@@ -2,11 +2,10 @@
 
 import math
 
-import torch
 from torch import Tensor, nn
 
 from drncli.images.limits import keep_range
-from drncli.model.finishing import finish, greyed, greyness, plan
+from drncli.model.finishing import finished, greyness, plan
 from drncli.model.results import Haze, Outputs, Window
 from drncli.model.sampling import resize, whole
 from drncli.physics.scattering import unscatter
@@ -54,8 +53,7 @@ class Model(nn.Module):
             one * (tone and self.has_tone),
         )
         outputs = self.restore(hazy, haze, whole(hazy))
-        final = finish(outputs.final, hazy, curve)
-        final = keep_range(torch.where(greyness(thumbnail), greyed(final, hazy), final), hazy)
+        final = keep_range(finished(outputs.final, hazy, curve, greyness(thumbnail)), hazy)
         return outputs._replace(final=final, detail=outputs.detail.expand_as(hazy))
 
 

@@ -1,13 +1,13 @@
 """From a model's estimate to the picture: strength, tone and grey, for every model, on arrays or tensors.
 
-`plan` decides on the thumbnail, once for an image. `finish` then works on each pixel alone.
+`plan` decides on the thumbnail, once for an image. `finished` then works on each pixel alone.
 """
 
 from collections.abc import Callable
 from typing import Generic, NamedTuple
 
 from drncli.model.results import Haze, Outputs, Values
-from drncli.physics.arrays import Array, at_least, grey, library, ramp, weighted_mean, weighted_quantile
+from drncli.physics.arrays import Array, at_least, grey, is_everywhere, library, ramp, weighted_mean, weighted_quantile
 
 _PROBE = 64  # the side, roughly, of the pixels that are measured
 _VEIL = 0.1  # the even white veil that a strength of 2 takes from a photo in which the model finds no haze
@@ -61,7 +61,7 @@ def plan(
     black = weighted_quantile(room, veiled, _BLACK_SHARE, _MOST_BLACK_POINT)
     veil, one = _VEIL * (extra + 3 * strength.clip(max=0)) * (1 - found), found * 0 + 1
     shadows = Tone(veil, amount * black, amount * _TOE, one, one * 0)
-    result = finish(coarse, hazy, shadows).clip(0, 1)
+    result = apply_tone(coarse, hazy, shadows).clip(0, 1)
     # The airlight where it is seen bare and bright, since a balance that went past neutral would show there.
     bare = veiled * (grey(hazy) / weighted_mean(grey(airlight), veiled).clip(min=0.02)).clip(0.0, 1.3) ** 8
     colour = weighted_mean(airlight, bare + 0.01 * veiled) + 0.01
@@ -106,11 +106,25 @@ def _white_balance(hazy: Array, result: Array, airlight: Array, lit: Array, amou
     return library(hazy).exp((-tint * shared * _BALANCE * (1 - 0.85 * sunset)).clip(-0.2, 0.2) * amount)
 
 
-def finish(result: Array, hazy: Array, tone: Tone[Array], in_gamut: bool = True) -> Array:
-    """Apply `tone`. Unless `hazy` is `in_gamut`, it has colours outside sRGB, below 0, and those pass by."""
+def finished(result: Array, hazy: Array, tone: Tone[Array], is_grey: Array, in_gamut: bool = True) -> Array:
+    """`result` with its tone, and with no new colour where `is_grey`. Its range is limited in the photo's own gamut."""
+    if not is_neutral(tone):
+        result = apply_tone(result, hazy, tone, in_gamut)
+    if is_everywhere(is_grey, 0):
+        return result
+    greyed = hazy + grey(result - hazy)
+    return greyed if is_everywhere(is_grey, 1) else library(hazy).where(is_grey, greyed, result)
+
+
+def is_neutral(tone: Tone[Array]) -> bool:
+    return is_everywhere(tone.veil, 0) and is_everywhere(tone.toe, 0) and is_everywhere(tone.gain, 1)
+
+
+def apply_tone(result: Array, hazy: Array, tone: Tone[Array], in_gamut: bool = True) -> Array:
+    """Unless `hazy` is `in_gamut`, it has colours outside sRGB, below 0, and those pass by."""
     if not in_gamut:
         below = hazy.clip(-1e30, 0.0)
-        return finish(result - below, hazy - below, tone) + below
+        return apply_tone(result - below, hazy - below, tone) + below
     before = grey(hazy)
     removed = at_least(before - grey(result), 0.0)
     width = library(hazy).minimum(removed, before) * (2 * tone.toe)
@@ -128,8 +142,3 @@ def finish(result: Array, hazy: Array, tone: Tone[Array], in_gamut: bool = True)
 def greyness(thumbnail: Array) -> Array:
     """Whether each image is black-and-white, though stored in colour: N×1×1×1."""
     return (abs(thumbnail - thumbnail[:, :1]) >= 1e-3).sum((1, 2, 3))[:, None, None, None] == 0
-
-
-def greyed(result: Array, hazy: Array) -> Array:
-    """`result` with no colour that `hazy` did not have."""
-    return hazy + grey(result - hazy)
