@@ -73,3 +73,12 @@ def test_a_model_that_names_no_mobilenet_computes_what_it_did():
         tensor.copy_(torch.from_numpy(rng.normal(0, deviation, tensor.shape)))
     grid = network.estimate(torch.from_numpy(rng.random((1, 3, 256, 256), np.float32))).coefficients
     assert grid.mean((0, 2, 3)).tolist() == pytest.approx([-1.567995, -3.456374, 7.097301, -4.546327], abs=1e-4)
+
+
+@pytest.mark.parametrize("version", ["", "version: 1\n"])
+def test_a_config_that_set_every_kind_of_haze_gets_no_later_kind(tmp_path, version):
+    mix = "haze: {room: 1, thin: 0, distance: 0, smog: 0, smoke: 0, night: 0, clear: 0}"
+    (path := tmp_path / "rooms.yaml").write_text(version + mix)
+    assert {kind: share for kind, share in load_config(path).haze if share} == {"room": 1}
+    path.write_text(f"version: 2\n{mix}")
+    assert load_config(path).haze.fog > 0

@@ -7,8 +7,9 @@ VERSION: Final = 2
 # What version 1 meant by leaving a key out.
 _MODEL_1 = {"mobilenet": "small", "smoothing": 0, "detail_opacity": 1}
 _MODEL_1 |= dict.fromkeys(("trim_bars", "local_colour", "detail_pooling", "tone"), False)
-_LOSS_1 = dict.fromkeys(("chroma", "consistency", "dark_channel", "flatness"), 0)
+_LOSS_1 = dict.fromkeys(("texture", "chroma", "consistency", "dark_channel", "flatness"), 0)
 _HAZE_1 = {"fog": 0, "pale": 0}
+_KINDS_1 = {"room", "thin", "distance", "smog", "smoke", "night", "clear"}
 # What a run's config.yaml always has, and a file written by hand hardly does.
 _RESOLVED = {"model": {"kind", "drn", "sdc", "widths"}, "loss": {"image"}, "haze": {"room"}, "train": {"log_every"}}
 
@@ -19,6 +20,8 @@ def migrated_model(model: dict[str, Any], version: int) -> dict[str, Any]:
 
 def migrated_config(tree: dict[str, Any]) -> dict[str, Any]:
     """A run's config keeps its meaning. Any other file still names what differs from the preset that it extends."""
+    if tree.get("version", 1) == 1 and isinstance(haze := tree.get("haze"), dict) and haze.keys() == _KINDS_1:
+        tree = tree | {"haze": _HAZE_1 | haze}  # It gave the whole mix.
     if tree.get("version") != 1:
         return tree
     tree = tree | {"version": VERSION}

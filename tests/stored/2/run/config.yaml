@@ -24,6 +24,7 @@ loss:
   perceptual: 0.0
   reconstruction: 0.0
   detail: 0.01
+  texture: 0.0
   halo: 1.0
   chroma: 1.5
   preview: 0.5
