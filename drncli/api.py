@@ -45,7 +45,7 @@ class Dehazer(steps.Dehazer):
     """Removes haze with one model. Safe to call from several threads.
 
     Args:
-        model: "default", "dcp", a weights file or a run folder.
+        model: "default", "paper", "dcp", a weights file or a run folder.
         device: "auto" takes the best of CUDA, MPS and CPU.
         workers: tiles worked on at once. By default one a core, or 1 for a model on torch, which has its own threads.
         tile: the side of a tile in pixels. It changes speed and memory, not the result.

@@ -39,7 +39,7 @@ def workspace(drn, nyu, tmp_path, monkeypatch):
         shutil.copytree(source, target)
     for folder in ("docs", "tools"):
         shutil.copytree(ROOT / folder, folder)
-    shutil.copy(SHIPPED, "0.3.0.safetensors")
+    shutil.copy(SHIPPED["default"], "0.3.0.safetensors")
     drn("prepare", "nyu", "-o", "data")
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
@@ -51,7 +51,7 @@ def shrunk(words):
     if "--resume" in words or not {"train", "ablate"} & set(words):
         return words
     default = [setting for setting in TINY_DEFAULT if not setting.startswith("pretrained_features")]
-    tiny = [] if "--init" in words else TINY_PAPER if {"paper", "ablate"} & set(words) else default
+    tiny = [] if "--init" in words else TINY_PAPER if {"paper", "paper-quick", "ablate"} & set(words) else default
     return [*words, "--steps", "1", *sets(*tiny), *(["--seeds", "1"] if "ablate" in words else [])]
 
 

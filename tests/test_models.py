@@ -89,7 +89,7 @@ def test_each_preset_differs_from_the_paper_only_as_named():
         "l1-only": {"perceptual", "reconstruction"},
         "l1-perceptual": {"reconstruction"},
     }
-    assert set(preset_names()) == {*expected, "paper", "default", "finetune"}
+    assert set(preset_names()) == {*expected, "paper", "paper-quick", "default", "finetune"}
     for name, keys in expected.items():
         tree = load_config(name).model_dump()
         assert {
@@ -97,8 +97,15 @@ def test_each_preset_differs_from_the_paper_only_as_named():
         } == keys
 
 
-def test_the_shipped_model_is_the_default_config():
-    assert load_network("default").config == load_config("default").model
+def test_the_quick_preset_has_the_papers_layers_and_five_losses():
+    quick, paper = load_config("paper-quick"), load_config("paper")
+    assert quick.model.build().start_from(paper.model.build()) == []
+    assert [name for name, weight in quick.loss if weight] == [name for name, weight in paper.loss if weight]
+
+
+@pytest.mark.parametrize(("name", "preset"), [("default", "default"), ("paper", "paper-quick")])
+def test_a_shipped_model_is_its_presets(name, preset):
+    assert load_network(name).config == load_config(preset).model
 
 
 @torch.no_grad()

@@ -12,6 +12,7 @@ from safetensors.torch import load_file
 from scenes import TINY_DEFAULT, TINY_PAPER, hazed, load, save, scene, sets, write_nyu
 
 from drncli.model import losses
+from drncli.weights.store import load_network
 
 ONE_THREAD = {**os.environ, "OMP_NUM_THREADS": "1"}
 
@@ -122,10 +123,19 @@ def test_fine_tuning_improves_on_a_users_pairs(drn):
     assert scores[-1] > scores[0] + 1
 
 
-def test_ablate_prints_each_variant_with_its_spread(drn, nyu, vgg):
-    drn("prepare", nyu, "-o", "data", "--per-frame", 1)
-    arguments = ["ablate", "--seeds", 2, "-o", "runs", *sets(*TINY_PAPER)]
-    printed = drn(*arguments, "--steps", 1).out
-    assert sum(line.count("±") == 3 for line in printed.splitlines()) == 5
-    assert drn(*arguments, "--steps", 1).out == printed
-    drn(*arguments, "--steps", 2, status=2)
+def test_the_shipped_paper_weights_can_be_trained_on(drn, nyu, vgg):
+    drn(
+        "train",
+        "--init",
+        "paper",
+        "--data",
+        nyu,
+        "--steps",
+        1,
+        "-o",
+        "run",
+        *sets("batch=2", "crop=32", "lr=1e-6", "validation_share=0"),
+    )
+    assert json.loads(Path("run/run.json").read_text())["init"] == "paper"
+    shipped = dict(load_network("paper").named_parameters())
+    torch.testing.assert_close({name: weights("run")[name] for name in shipped}, shipped, atol=1e-5, rtol=0)

@@ -14,7 +14,8 @@ from drncli.weights.store import load_network
 
 
 def test_the_shipped_weights_fit_the_wheel():
-    assert SHIPPED.stat().st_size <= 10_000_000
+    assert SHIPPED["default"].stat().st_size <= 10_000_000
+    assert SHIPPED["paper"].stat().st_size <= 25_000_000
 
 
 class Trap:
@@ -32,7 +33,7 @@ def save_checked(tensors, path):
 
 @pytest.mark.parametrize("load", [load_network, Dehazer])
 def test_good_weights_with_such_a_header_load(tmp_path, load):
-    save_checked(load_file(SHIPPED), path := tmp_path / "theirs.safetensors")
+    save_checked(load_file(SHIPPED["default"]), path := tmp_path / "theirs.safetensors")
     assert load(path).has_detail
 
 
@@ -40,20 +41,28 @@ def test_good_weights_with_such_a_header_load(tmp_path, load):
 @pytest.mark.parametrize(
     ("make", "cause"),
     [
-        (lambda path: path.write_bytes(SHIPPED.read_bytes()[:100_000]), "damaged"),
+        (lambda path: path.write_bytes(SHIPPED["default"].read_bytes()[:100_000]), "damaged"),
         (lambda path: path.write_bytes(b""), "damaged"),
         (lambda path: torch.save(Trap(), path), "not a safetensors"),
         (lambda path: save_file({"a": torch.zeros(1)}, path), "not drn weights"),
         (lambda path: save_checked({"a": torch.zeros(1)}, path), "do not fit"),
-        (lambda path: save_checked(load_file(SHIPPED) | {"drn.gate.bias": torch.zeros(1)}, path), "do not fit"),
-        (lambda path: save_checked(load_file(SHIPPED) | {"drn.more": torch.zeros(1)}, path), "do not fit"),
-        (lambda path: save_checked(load_file(SHIPPED) | {"more": torch.zeros(1)}, path), "do not fit"),
-        (lambda path: save_checked(dict(list(load_file(SHIPPED).items())[1:]), path), "do not fit"),
+        (
+            lambda path: save_checked(load_file(SHIPPED["default"]) | {"drn.gate.bias": torch.zeros(1)}, path),
+            "do not fit",
+        ),
+        (lambda path: save_checked(load_file(SHIPPED["default"]) | {"drn.more": torch.zeros(1)}, path), "do not fit"),
+        (lambda path: save_checked(load_file(SHIPPED["default"]) | {"more": torch.zeros(1)}, path), "do not fit"),
+        (lambda path: save_checked(dict(list(load_file(SHIPPED["default"]).items())[1:]), path), "do not fit"),
         (lambda path: save_file({"a": torch.zeros(1).bfloat16()}, path, header()), "damaged"),
-        (lambda path: save_file(load_file(SHIPPED), path, header(version=3)), "newer drn"),
-        (lambda path: save_file(load_file(SHIPPED), path, header(model={"kind": "other"})), "header"),
-        (lambda path: save_file({k: v * torch.nan for k, v in load_file(SHIPPED).items()}, path, header()), "finite"),
-        (lambda path: path.write_bytes(SHIPPED.read_bytes()[:-9] + b"\1" * 9), "damaged"),
+        (lambda path: save_file(load_file(SHIPPED["default"]), path, header(version=3)), "newer drn"),
+        (lambda path: save_file(load_file(SHIPPED["default"]), path, header(model={"kind": "other"})), "header"),
+        (
+            lambda path: save_file(
+                {k: v * torch.nan for k, v in load_file(SHIPPED["default"]).items()}, path, header()
+            ),
+            "finite",
+        ),
+        (lambda path: path.write_bytes(SHIPPED["default"].read_bytes()[:-9] + b"\1" * 9), "damaged"),
         (lambda path: None, "no such weights"),
     ],
 )

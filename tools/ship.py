@@ -1,4 +1,4 @@
-"""Make a run's best weights the shipped ones, in float16."""
+"""Make a run's best weights the shipped ones of their kind, in float16."""
 
 import argparse
 
@@ -10,4 +10,5 @@ if __name__ == "__main__":
     parser.add_argument("run")
     parser.add_argument("--step", type=int, required=True, help="the step that those weights are from")
     arguments = parser.parse_args()
-    save_weights(load_network(arguments.run), SHIPPED, arguments.step, half=True)
+    network = load_network(arguments.run)
+    save_weights(network, SHIPPED[network.config.kind], arguments.step, half=True)

@@ -15,4 +15,4 @@ train:
   log_every: 500
 loss:
   detail: 1
-  texture: 0.7
+  texture: 0.35

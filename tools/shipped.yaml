@@ -8,6 +8,7 @@ train:
   lr: 0.0011
   weight_decay: 0.06
   average: 0.997
+  workers: 0
   reuse: 1
   cache_mb: 4000
   validate_every: 1500

@@ -1,7 +1,7 @@
 """`drn ablate`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -17,6 +17,19 @@ def ablate(
     data: Annotated[str, typer.Option(metavar="NAME_OR_DIR", help="What to train on.")] = "traina",
     split: Annotated[str, typer.Option(metavar="NAME_OR_DIR", help="What to score on.")] = "testa",
     seeds: Annotated[int, typer.Option(min=1, help="Runs of each variant.")] = 3,
+    variants: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--variant",
+            metavar="NAME",
+            help="no-drn, no-sdc, l1-only or l1-perceptual. May be repeated. [default: all]",
+        ),
+    ] = None,
+    config: Annotated[str, typer.Option(metavar="NAME_OR_FILE", help="The full model's config.")] = "paper",
+    init: Annotated[
+        str | None,
+        typer.Option(metavar="NAME_OR_FILE", help="Take t and A from these weights, frozen, and train only the rest."),
+    ] = None,
     overrides: options.Overrides = None,
     limit: options.Limit = None,
     allow_sots_overlap: options.AllowSotsOverlap = False,
@@ -30,8 +43,10 @@ def ablate(
     \b
     Example:
       drn ablate --steps 2000 --seeds 3 -o runs/ablation
+      drn ablate --config paper-quick --init paper --steps 400 -o runs/branches
     """
     tune_for_training()
+    from drncli.config.loading import load_config
     from drncli.evaluation.cases import named_split
     from drncli.evaluation.methods import model_method
     from drncli.evaluation.scoring import evaluate
@@ -39,29 +54,38 @@ def ablate(
     from drncli.inference.dehazer import Dehazer
     from drncli.metrics.reference import Protocol
     from drncli.report.tables import Table, as_markdown, facts
-    from drncli.training.ablation import spread_rows, trials
+    from drncli.training.ablation import HEADER, comparison_rows, require_full_model, save_branch, trials
     from drncli.training.request import Request
+    from drncli.weights.reading import read_weights
 
     cases = named_split(split, data_root).limited(limit)
     if not cases.paired:
         raise UsageError(f"--split {split} has no truths to score against")
-    scores: dict[str, list[tuple[float, float]]] = {}
+    start = read_weights(init) if init else None
+    model = start.config if start else None
+    require_full_model(load_config(config, start=model), f"--config {config}" + (f" --init {init}" if init else ""))
+    settings = [*(overrides or []), f"train.steps={steps}", *(["train.part=drn"] if start else [])]
+    scores: dict[str, list[Any]] = {}
     hashes = []
-    for trial in trials(output, seeds, [*(overrides or []), f"train.steps={steps}"]):
-        request = Request([data], data_root, trial.variant, trial.overrides, None, allow_sots_overlap)
-        folder, config, origin = request.new_or_unchanged(trial.folder)
-        run_training(folder, config, origin, device, None)
+    for trial in trials(output, variants or [], seeds, settings):
+        branch = None
+        if init and start:  # Named by its source, so that a run cannot be resumed with another.
+            path = output / "starts" / f"{trial.folder.name}-{str(start.sha256)[:8]}.safetensors"
+            save_branch(init, load_config(config, trial.overrides, model), path)
+            branch = str(path)
+        request = Request([data], data_root, config, trial.overrides, branch, allow_sots_overlap)
+        folder, resolved, origin = request.new_or_unchanged(trial.folder)
+        run_training(folder, resolved, origin, device, None)
         with progress("Scoring", len(cases.cases)) as advance:
             evaluation = evaluate(cases, [model_method(Dehazer(folder.last, device))], Protocol.WANG, 1, advance)
-        psnr, ssim, _ = evaluation.scores[:, 1].mean(0)
-        say(f"{trial.folder.name}: {psnr:.2f} dB, SSIM {ssim:.4f}")
-        scores.setdefault(trial.variant, []).append((psnr, ssim))
+        scores.setdefault(trial.variant, []).append(evaluation.scores[:, 1, :2])
+        say("{}: {:.2f} dB, SSIM {:.4f}".format(trial.folder.name, *evaluation.scores[:, 1, :2].mean(0)))
         hashes += facts(evaluation)[2:]
 
-    budget = f"Last weights of {steps} steps of {config.train.batch} crops of {config.train.crop} px, on {data}"
-    lines = [*facts(evaluation)[:2], budget]
-    header = ["Table and variant", "PSNR (dB)", "SSIM", "PSNR − full model"]
-    table = Table(f"Mean ± standard deviation over {seeds} seeds", header, spread_rows(scores))
+    budget = f"Last weights of {steps} steps of {resolved.train.batch} crops of {resolved.train.crop} px, on {data}"
+    lines = [*facts(evaluation)[:2], budget + (f", with the frozen t and A of {init}" if init else "")]
+    title = f"Mean ± standard deviation over {seeds} seeds" if seeds > 1 else "One seed"
+    table = Table(title, HEADER, comparison_rows(scores, [case.scene for case in cases.cases]))
     write_text(output / "ablation.md", as_markdown([table], [*lines, *hashes]))
     show("\n".join(lines))
     show_table(table.title, table.header, table.rows)

@@ -32,7 +32,7 @@ def evaluate(
         typer.Option(
             "--model",
             metavar="NAME_OR_FILE",
-            help="default, dcp, a weights file, a run folder, or any network as FILE.onnx. May be repeated.",
+            help="default, paper, dcp, a weights file, a run folder, or any network as FILE.onnx. May be repeated.",
         ),
     ] = None,
     predictions: Annotated[

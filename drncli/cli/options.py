@@ -11,7 +11,9 @@ DEFAULT_ROOT = Path("data")
 
 Model = Annotated[
     str,
-    typer.Option(metavar="NAME_OR_FILE", help="default, dcp (the dark channel prior), a weights file or a run folder."),
+    typer.Option(
+        metavar="NAME_OR_FILE", help="default, paper, dcp (the dark channel prior), a weights file or a run folder."
+    ),
 ]
 Device = Annotated[str, typer.Option(help="auto (the best of cuda, mps and cpu), or one of those.")]
 DataRoot = Annotated[Path, typer.Option(envvar="DRN_DATA", metavar="DIR", help="Where data sets are.")]

@@ -35,7 +35,7 @@ def train(
         str | None,
         typer.Option(
             metavar="NAME_OR_FILE",
-            help="default, finetune, paper, no-drn, no-sdc, l1-only, l1-perceptual or a YAML file.",
+            help="default, finetune, paper, paper-quick, no-drn, no-sdc, l1-only, l1-perceptual or a YAML file.",
         ),
     ] = None,
     overrides: options.Overrides = None,

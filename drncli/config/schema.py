@@ -68,6 +68,7 @@ class PaperModel(Parts):
     growth: Width = 32
     widths: tuple[Width, Width, Width, Width] = (64, 128, 256, 512)
     detail_width: Width = 64
+    thumbnail: Annotated[int, Field(ge=64, le=1024, multiple_of=32)] | None = None
 
     def build(self) -> "Network":
         from drncli.model.paper import PaperNet
@@ -125,6 +126,7 @@ class Training(Section):
     steps: Count = 1000
     batch: Annotated[int, Field(ge=1, le=4096)] = 16
     crop: Annotated[int, Field(ge=32, le=2048, multiple_of=4)] = 96
+    crop_share: Annotated[float, Field(gt=0, le=1)] = 1
     optimizer: Literal["adam", "muon"] = "adam"
     lr: Annotated[float, Field(gt=0, le=1)] = 1e-4
     warmup: Annotated[int, Field(ge=0)] = 0

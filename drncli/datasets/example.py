@@ -16,3 +16,13 @@ class Example:
     # 1×H×W, how well the image determines t: 0 in a sky that is all airlight. None means 1.
     certainty: np.ndarray | None = None
     scored: np.ndarray | None = None  # 1×H×W, 0 where a pixel is left out of the losses. None means 1.
+
+    def cut(self, rows: np.ndarray, columns: np.ndarray) -> "Example":
+        """The pixels at those indices."""
+        size = self.hazy.shape[1:]
+        parts = {
+            name: np.broadcast_to(part, (*part.shape[:-2], *size)).take(rows, -2).take(columns, -1)
+            for name, part in vars(self).items()
+            if isinstance(part, np.ndarray)
+        }
+        return Example(**(vars(self) | parts))

@@ -8,7 +8,17 @@ from numpy.random import Generator
 from drncli.datasets.cache import Cache
 from drncli.datasets.example import Example
 from drncli.datasets.pairs import Loaded, Pair
-from drncli.datasets.samples import Sample, Shape, digest_of, evenly, random_box, random_span, sample_of, split_by_scene
+from drncli.datasets.samples import (
+    Sample,
+    Shape,
+    digest_of,
+    evenly,
+    positions,
+    random_box,
+    random_span,
+    sample_of,
+    split_by_scene,
+)
 from drncli.images.arrays import fitted, resized, to_planes
 
 # Thumbnails are cut from a copy of this size, and not from 20 megapixels each time.
@@ -27,15 +37,13 @@ class PairedSource:
     def draw(self, choice: Generator, rng: Generator, shape: Shape) -> Sample[np.ndarray]:
         full, downsampled = self._cache[self._training[choice.integers(len(self._training))]]
         step = -1 if rng.random() < 0.5 else 1
+        if shape.nested:
+            return _nested(full, downsampled, shape, step, rng)
         crop = thumbnail = None
         if shape.crop:
-            rows, columns = (random_span(rng, length, shape.crop) for length in full.hazy.shape[:2])
-            cut = [None if part is None else part.take(rows, 0).take(columns[::step], 1) for part in full[:3]]
-            crop = _example(cut, full.airlight)
-        if side := shape.thumbnail:
-            box = random_box(rng, downsampled.hazy.shape[:2], smallest=0.7)
-            small = [None if part is None else resized(part[box], side, side)[:, ::step] for part in downsampled[:3]]
-            thumbnail = _example(small, full.airlight)
+            crop = _crop(full, [random_span(rng, length, shape.crop) for length in full.hazy.shape[:2]], step)
+        if shape.thumbnail:
+            thumbnail = _thumbnail(downsampled, _box(downsampled, rng), shape.thumbnail, step)
         return sample_of(crop, thumbnail, rng)
 
     def validation(self, count: int) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
@@ -47,6 +55,34 @@ def _full_and_downsampled(pair: Pair) -> tuple[Loaded, Loaded]:
     full = pair.load()
     t = None if full.transmission is None else fitted(full.transmission, _DOWNSAMPLED_SIDE)
     return full, Loaded(fitted(full.hazy, _DOWNSAMPLED_SIDE), fitted(full.clear, _DOWNSAMPLED_SIDE), t, full.airlight)
+
+
+def _box(downsampled: Loaded, rng: Generator) -> tuple[slice, slice]:
+    return random_box(rng, downsampled.hazy.shape[:2], smallest=0.7)
+
+
+def _crop(full: Loaded, spans: Sequence[np.ndarray], step: int) -> Example:
+    rows, columns = spans
+    cut = [None if part is None else part.take(rows, 0).take(columns[::step], 1) for part in full[:3]]
+    return _example(cut, full.airlight)
+
+
+def _thumbnail(downsampled: Loaded, box: tuple[slice, slice], side: int, step: int) -> Example:
+    small = [None if part is None else resized(part[box], side, side)[:, ::step] for part in downsampled[:3]]
+    return _example(small, downsampled.airlight)
+
+
+def _nested(full: Loaded, downsampled: Loaded, shape: Shape, step: int, rng: Generator) -> Sample[np.ndarray]:
+    assert shape.crop and shape.thumbnail
+    box, spans, place = _box(downsampled, rng), [], []
+    for part, small, large in zip(box, downsampled.hazy.shape, full.hazy.shape, strict=False):
+        start, stop = (round(end * large / small) for end in (part.start, part.stop))
+        span = random_span(rng, stop - start, shape.crop)
+        spans.append(start + span)
+        place.append(positions(span, stop - start))
+    if step < 0:
+        place[1] = 1 - place[1][::-1]
+    return sample_of(_crop(full, spans, step), _thumbnail(downsampled, box, shape.thumbnail, step), rng, place)
 
 
 def _example(parts: Sequence[np.ndarray | None], airlight: np.ndarray | None) -> Example:

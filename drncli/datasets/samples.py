@@ -35,6 +35,7 @@ class Sample(NamedTuple, Generic[Array]):
     thumbnail: Array
     subsampled: Patch[Array]  # every `LOSS_STRIDE`th pixel of the thumbnail
     preview: Array  # the height and width of a small copy that should give the same result, or zeros
+    place: Array  # 2×crop: where a nested crop's rows and columns lie in the thumbnail, from 0 to 1
 
 
 class Unlabelled(NamedTuple, Generic[Array]):
@@ -54,6 +55,7 @@ class Shape:
     crop: int | None
     thumbnail: int | None
     whole_crop: bool = False  # whether t and A are estimated from the crop too
+    nested: bool = False  # whether the crop is a part of what the thumbnail shows
 
 
 class Source(Protocol):
@@ -97,14 +99,17 @@ def evenly(items: Sequence[Item], count: int) -> list[Item]:
     ]
 
 
-def sample_of(crop: Example | None, thumbnail: Example | None, rng: Generator) -> Sample[np.ndarray]:
+def sample_of(
+    crop: Example | None, thumbnail: Example | None, rng: Generator, place: Sequence[np.ndarray] = ()
+) -> Sample[np.ndarray]:
     nothing = np.zeros(0, np.float32)
     no_patch = Patch(*[nothing] * len(Patch._fields))
-    sample = Sample(no_patch if crop is None else _patch(crop), nothing, no_patch, nothing)
+    sample = Sample(no_patch if crop is None else _patch(crop), nothing, no_patch, nothing, np.array(place, np.float32))
     if thumbnail is None:
         return sample
     preview = (thumbnail.hazy.shape[1] * rng.uniform(0.4, 0.9) * np.array([1, rng.uniform(0.9, 1.6)])).astype(np.int64)
-    return Sample(sample.crop, thumbnail.hazy, _patch(thumbnail, LOSS_STRIDE), preview * (rng.random() < PREVIEW_SHARE))
+    preview *= rng.random() < PREVIEW_SHARE
+    return sample._replace(thumbnail=thumbnail.hazy, subsampled=_patch(thumbnail, LOSS_STRIDE), preview=preview)
 
 
 def _patch(example: Example, stride: int = 1) -> Patch[np.ndarray]:

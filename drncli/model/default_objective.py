@@ -11,9 +11,9 @@ from drncli.errors import UsageError
 from drncli.model import losses
 from drncli.model.base import inverted
 from drncli.model.estimator import THUMBNAIL
-from drncli.model.objective import Batch, Objective
+from drncli.model.objective import Batch, Objective, subsampled_window
 from drncli.model.results import Haze, Outputs, Window
-from drncli.model.sampling import pixel_centres, resize, upsample
+from drncli.model.sampling import resize, upsample
 
 if TYPE_CHECKING:
     from drncli.model.default import DefaultNet
@@ -44,7 +44,7 @@ class DefaultObjective(Objective):
         return terms
 
     def _on_thumbnails(self, batch: Batch) -> dict[str, Tensor]:
-        (_, thumbnails, subsampled, sizes), real = batch
+        (_, thumbnails, subsampled, sizes, _), real = batch
         previewed = sizes[:, 0].nonzero()[:, 0].tolist() if self.weights["preview"] else []
         previews = [_preview(thumbnails[index, None], sizes[index].tolist()) for index in previewed]
         covered = thumbnails[:0] if real is None else real.covered
@@ -75,8 +75,7 @@ class DefaultObjective(Objective):
         return {"consistency": consistency} | losses.prior_losses(outputs, hazy, real.visible)
 
     def _inverted(self, hazy: Tensor, haze: Haze[Tensor], window: Window[Tensor] | None = None) -> Outputs[Tensor]:
-        places = pixel_centres(0, THUMBNAIL, THUMBNAIL, hazy)[:, ::LOSS_STRIDE]
-        window = window or Window(places, places)
+        window = window or subsampled_window(THUMBNAIL, hazy)
         with torch.autocast(hazy.device.type, enabled=False):  # The losses are on A before it is matched to the pixels.
             return self.network.invert(hazy, haze, window)._replace(airlight=upsample(haze.airlight, window))
 

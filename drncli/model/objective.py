@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, nn
 
 from drncli.config.schema import Config
-from drncli.datasets.samples import Patch, Sample, Shape, Unlabelled
+from drncli.datasets.samples import LOSS_STRIDE, Patch, Sample, Shape, Unlabelled
 from drncli.model import losses
 from drncli.model.base import Model
-from drncli.model.results import Outputs
-from drncli.model.sampling import whole
+from drncli.model.results import Outputs, Window
+from drncli.model.sampling import pixel_centres, whole
 
 
 class Batch(NamedTuple):
@@ -22,8 +22,9 @@ class Batch(NamedTuple):
         def moved(parts: Sequence[Tensor]) -> list[Tensor]:
             return [part.to(device, non_blocking=True) for part in parts]
 
-        crop, thumbnail, subsampled, preview = self.labelled
-        labelled = Sample(Patch(*moved(crop)), moved([thumbnail])[0], Patch(*moved(subsampled)), preview)
+        crop, thumbnail, subsampled, preview, place = self.labelled
+        thumbnail, place = moved([thumbnail, place])
+        labelled = Sample(Patch(*moved(crop)), thumbnail, Patch(*moved(subsampled)), preview, place)
         return Batch(labelled, self.unlabelled and Unlabelled(*moved(self.unlabelled)))
 
 
@@ -56,3 +57,9 @@ class Objective(nn.Module):
         if self.weights["reconstruction"]:
             terms["reconstruction"] = losses.reconstruction_loss(outputs, crop.hazy)
         return terms
+
+
+def subsampled_window(side: int, like: Tensor) -> Window[Tensor]:
+    """Where a sample's `subsampled` pixels lie in its thumbnail."""
+    places = pixel_centres(0, side, side, like)[:, ::LOSS_STRIDE]
+    return Window(places, places)

@@ -3,12 +3,13 @@
 import torch
 from torch import Tensor, nn
 
-from drncli.config.schema import PaperModel
+from drncli.config.schema import Config, PaperModel
 from drncli.errors import UsageError
 from drncli.model.base import at_most
 from drncli.model.blocks import ParallelDilations, channels_last, conv, pad_to_multiple
 from drncli.model.dehazing_network import PYRAMID_WIDTH, AirlightNet, Pyramid, TransmissionNet
 from drncli.model.network import Network
+from drncli.model.paper_objective import PaperObjective
 from drncli.model.results import Haze, Outputs, Window
 from drncli.physics.scattering import transmission_from_logit
 
@@ -37,10 +38,11 @@ class PaperNet(Network):
     margin = 64
     alignment = 32
     heavy = True
+    estimators = ("transmission", "airlight")  # what `train.part` calls the estimator
 
     def __init__(self, config: PaperModel) -> None:
         super().__init__(config)
-        self.has_detail = config.drn
+        self.has_detail, self.thumbnail = config.drn, config.thumbnail
         self.transmission = TransmissionNet(config.widths, config.growth)
         self.airlight = AirlightNet()
         self.enhance = nn.Sequential(conv(6, PYRAMID_WIDTH), nn.PReLU(), Pyramid(), conv(PYRAMID_WIDTH + 4, 3))
@@ -52,12 +54,15 @@ class PaperNet(Network):
             self.fusion.weight.mul_(0.01)[:, :, 1, 1] += torch.eye(3).repeat(1, 2 if config.drn else 1)
             self.fusion.get_parameter("bias").zero_()
 
+    def objective(self, config: Config, perceptual: nn.Module | None) -> PaperObjective:
+        return PaperObjective(self, config, perceptual)
+
     def check_batch(self, images: int, crop: int) -> None:
-        if images == 1 and crop <= 32:
+        if images == 1 and (self.thumbnail or crop) <= 32:
             raise UsageError("train.batch and train.crop leave batch norm a single value: raise one of them")
 
     def thumbnail_size(self, height: int, width: int) -> tuple[int, int]:
-        return at_most(MOST_ESTIMATED_PIXELS, height, width)
+        return (self.thumbnail, self.thumbnail) if self.thumbnail else at_most(MOST_ESTIMATED_PIXELS, height, width)
 
     def estimate(self, thumbnail: Tensor) -> Haze:
         logit = self.transmission(_padded(thumbnail))[..., : thumbnail.shape[-2], : thumbnail.shape[-1]]
@@ -66,7 +71,7 @@ class PaperNet(Network):
 
     def caveats(self, height: int, width: int) -> list[str]:
         rows, columns = self.thumbnail_size(height, width)
-        downsampled = (rows, columns) != (height, width)
+        downsampled = not self.thumbnail and (rows, columns) != (height, width)
         return [f"t and A were estimated on a copy reduced to {columns}×{rows}"] if downsampled else []
 
     def restore(self, hazy: Tensor, haze: Haze, window: Window, detail: float = 1) -> Outputs[Tensor]:

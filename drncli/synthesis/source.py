@@ -12,7 +12,16 @@ from drncli.config.schema import HazeMix
 from drncli.datasets.cache import Cache
 from drncli.datasets.clear_images import ClearImage
 from drncli.datasets.example import Example
-from drncli.datasets.samples import Sample, Shape, digest_of, random_box, sample_of, split_by_scene
+from drncli.datasets.samples import (
+    Sample,
+    Shape,
+    digest_of,
+    positions,
+    random_box,
+    random_span,
+    sample_of,
+    split_by_scene,
+)
 from drncli.images.arrays import fitted, resized, to_pixels, to_planes
 from drncli.synthesis.camera import as_thumbnail, photographed
 from drncli.synthesis.crops import detail_crop
@@ -108,6 +117,11 @@ class SyntheticSource:
             assert shape.crop
             whole = _hazed(augmented(photo.random_scene((shape.crop, shape.crop), rng), rng), kind, rng)
             return sample_of(replace(whole, hazy=to_planes(photographed(whole.hazy, rng, kind.camera))), None, rng)
+        if shape.nested:
+            assert shape.crop and shape.thumbnail
+            thumbnail = self._thumbnail(photo, kind, shape.thumbnail, rng)
+            spans = [random_span(rng, shape.thumbnail, shape.crop) for _ in range(2)]
+            return sample_of(thumbnail.cut(*spans), thumbnail, rng, [positions(s, shape.thumbnail) for s in spans])
         crop = detail_crop(photo.pixels, shape.crop, rng) if shape.crop else None
         return sample_of(crop, self._thumbnail(photo, kind, shape.thumbnail, rng) if shape.thumbnail else None, rng)
 

@@ -1,21 +1,28 @@
-"""The paper's Tables III and IV: every variant trained at one budget, over several seeds."""
+"""The paper's Tables III and IV: every variant trained at one budget, on the same samples."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import torch
 
+from drncli.config.loading import load_config
+from drncli.config.schema import Config, PaperModel
 from drncli.errors import UsageError
+from drncli.evaluation.scoring import scene_interval
+from drncli.model.paper import PaperNet
+from drncli.weights.store import load_network, save_weights
 
-# The full model ends both tables, and is trained once.
+FULL = "paper"  # It ends both tables, and is trained once.
 VARIANTS = {
     "no-drn": "III: dehazing network alone",
     "no-sdc": "III: with DRN, without SDC",
     "l1-only": "IV: L1 losses",
     "l1-perceptual": "IV: L1 and perceptual",
-    "paper": "III, IV: the full model",
+    FULL: "III, IV: the full model",
 }
+HEADER = ["Table and variant", "PSNR (dB)", "SSIM", "PSNR − full model", "95% interval"]
 _VARIED = ("drn", "sdc", "perceptual", "reconstruction", "seed")
 
 
@@ -26,22 +33,58 @@ class Trial:
     folder: Path
 
 
-def trials(folder: Path, seeds: int, overrides: Sequence[str]) -> Iterator[Trial]:
+def trials(folder: Path, variants: Sequence[str], seeds: int, overrides: Sequence[str]) -> Iterator[Trial]:
+    """The full model and those variants, or all of them if none is named."""
     for setting in overrides:
         if setting.partition("=")[0].strip().rpartition(".")[2] in _VARIED:
             raise UsageError(f"--set {setting}: the ablations set that key themselves")
+    for name in set(variants) - VARIANTS.keys():
+        raise UsageError(f"--variant {name}: the variants are {', '.join(VARIANTS)}")
     for seed in range(seeds):
-        for variant in VARIANTS:
-            yield Trial(variant, [*overrides, f"train.seed={seed}"], folder / f"{variant}-seed{seed}")
+        for name in VARIANTS:
+            if not variants or name in (*variants, FULL):
+                yield Trial(name, [*overrides, *_changes(name), f"train.seed={seed}"], folder / f"{name}-seed{seed}")
 
 
-def spread_rows(scores: dict[str, list[tuple[float, float]]]) -> list[list[str]]:
-    """For each variant: PSNR, SSIM, and PSNR less the full model's with the same seed, as mean ± sd."""
-    full = np.array(scores["paper"])[:, 0]
-    rows = []
-    for variant, label in VARIANTS.items():
-        psnr, ssim = np.array(scores[variant]).T
-        rows.append([label, _spread(psnr, ".2f"), _spread(ssim, ".4f"), _spread(psnr - full, "+.2f")])
+def _changes(variant: str) -> list[str]:
+    """What a variant's preset changes in the full model's, as overrides."""
+    full, varied = load_config(FULL).model_dump(), load_config(variant).model_dump()
+    return [
+        f"{section}.{key}={value}"
+        for section in ("model", "loss")
+        for key, value in varied[section].items()
+        if value != full[section][key]
+    ]
+
+
+def require_full_model(config: Config, name: str) -> None:
+    model, loss = config.model, config.loss
+    if not (isinstance(model, PaperModel) and model.drn and model.sdc and loss.perceptual and loss.reconstruction):
+        raise UsageError(f"{name}: the ablations start from the paper's whole network, with its five losses")
+
+
+def save_branch(trained: str, config: Config, path: Path) -> None:
+    """Write a variant's starting weights: the estimators of t and A from `trained`, and the rest untrained."""
+    torch.manual_seed(config.train.seed)
+    network, source = config.model.build(), load_network(trained)
+    try:
+        for name in PaperNet.estimators:
+            network.get_submodule(name).load_state_dict(source.get_submodule(name).state_dict())
+    except (AttributeError, RuntimeError) as error:
+        raise UsageError(f"--init {trained} is another model than the config's: it has {source.config}") from error
+    save_weights(network, path, 0)
+
+
+def comparison_rows(scores: Mapping[str, Sequence[np.ndarray]], scenes: Sequence[str]) -> list[list[str]]:
+    """From each variant's PSNR and SSIM, by seed and image. The interval is of the paired difference, over scenes."""
+    full, rows = np.array(scores[FULL]), []
+    for variant, by_seed in scores.items():
+        psnr, ssim = np.mean(by_seed, 1).T
+        gain = (np.array(by_seed) - full)[..., :1]
+        ends = None if variant == FULL else scene_interval(gain.mean(0), scenes)
+        interval = "" if ends is None else "{:+.2f} to {:+.2f}".format(*ends[:, 0])
+        spreads = _spread(psnr, ".2f"), _spread(ssim, ".4f"), _spread(gain.mean((1, 2)), "+.2f")
+        rows.append([VARIANTS[variant], *spreads, interval])
     return rows
 
 

@@ -11,6 +11,7 @@ from drncli.config.schema import Config, ModelConfig
 from drncli.errors import UsageError
 from drncli.training.run_folder import Origin, RunFolder
 from drncli.training.sources import canonical_source, lacks_a_set
+from drncli.weights.reading import SHIPPED
 from drncli.weights.store import load_network
 
 # What a resumed run may change: its length, and what does not alter the weights that it learns.
@@ -45,7 +46,7 @@ class Request:
         origin = Origin(
             data=self._data(),
             data_root=str((self.data_root or Path(os.environ.get("DRN_DATA") or "data")).resolve()),
-            init=self.init if self.init in (None, "default") else str(Path(str(self.init)).resolve()),
+            init=self.init if self.init is None or self.init in SHIPPED else str(Path(self.init).resolve()),
             allow_sots_overlap=self.allow_sots_overlap,
         )
         return folder, config, origin

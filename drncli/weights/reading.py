@@ -15,7 +15,7 @@ from drncli.config.migration import VERSION, migrated_model
 from drncli.config.schema import ModelConfig
 from drncli.errors import DrnError, cause
 
-SHIPPED = Path(__file__).with_name("default.safetensors")
+SHIPPED = {name: Path(__file__).with_name(f"{name}.safetensors") for name in ("default", "paper")}
 
 
 @dataclass(frozen=True)
@@ -33,16 +33,16 @@ class Weights:
 
 
 def read_weights(name: str | Path) -> Weights:
-    """`default`, `dcp`, a weights file, or a run folder for its best weights."""
+    """`default`, `paper`, `dcp`, a weights file, or a run folder for its best weights."""
     if name == "dcp":
         return Weights("dcp")
-    path = SHIPPED if name == "default" else Path(name)
+    path = SHIPPED[name] if isinstance(name, str) and name in SHIPPED else Path(name)
     if path.is_dir():
         path /= "best.safetensors"
     if not path.is_file():
         raise DrnError(
-            f"{path}: no such weights. The built-in models are 'default' and 'dcp'; any other, "
-            "'paper' included, is a .safetensors file or a run folder from `drn train`"
+            f"{path}: no such weights. The built-in models are 'default', 'paper' and 'dcp'; any other "
+            "is a .safetensors file or a run folder from `drn train`"
         )
     try:
         with safe_open(path, "numpy") as file:
