@@ -18,16 +18,24 @@ def whole(image: Array) -> Window[Array]:
 
 def upsample(grid: Array, window: Window[Array]) -> Array:
     """Sample `grid` (N×C×h×w, covering the image) bilinearly at `window`: N×C×H×W."""
-    down, rows = _bilinear_weights(window.rows, grid.shape[-2])
-    across, columns = _bilinear_weights(window.columns, grid.shape[-1])
-    return down[:, None].swapaxes(-1, -2) @ (grid[..., rows, columns] @ across[:, None])
+    return upsample_down(upsample_across(grid, window.columns), window.rows)
+
+
+def upsample_across(grid: Array, columns: Array) -> Array:
+    weights, cells = _bilinear_weights(columns, grid.shape[-1])
+    return grid[..., cells] @ weights[:, None]
+
+
+def upsample_down(grid: Array, rows: Array) -> Array:
+    weights, cells = _bilinear_weights(rows, grid.shape[-2])
+    return weights[:, None].swapaxes(-1, -2) @ grid[..., cells, :]
 
 
 def _bilinear_weights(positions: Array, cells: int) -> tuple[Array, slice]:
     places = (positions * cells - 0.5).clip(0, cells - 1)
     first, stop = 0, cells
-    compiler = getattr(library(positions), "compiler", None)
-    if not (compiler and compiler.is_compiling()):  # A tile touches few cells; a traced graph cannot know which.
+    # A tile touches few cells; a traced graph cannot know which.
+    if isinstance(positions, np.ndarray) or not library(positions).compiler.is_compiling():
         first, stop = int(places.min()), min(cells, int(places.max()) + 2)
     return (1 - abs(places[:, None] - arange(first, stop, places)[:, None])).clip(0.0, 1.0), slice(first, stop)
 

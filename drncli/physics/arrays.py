@@ -39,9 +39,16 @@ def ramp(values: Array, low: float, high: float) -> Array:
     return ((values - low) / (high - low)).clip(0, 1)
 
 
+def channel_sum(image: Array) -> Array:
+    """Of N×3×H×W, as N×1×H×W. NumPy's own sum takes twice as long."""
+    total = image[:, :1] + image[:, 1:2]
+    total += image[:, 2:]
+    return total
+
+
 def grey(image: Array) -> Array:
-    """The mean of the channels of N×C×H×W, as N×1×H×W."""
-    return image.sum(1)[:, None] * (1 / image.shape[1])  # NumPy's own mean takes three times as long.
+    """The mean of the channels of N×3×H×W, as N×1×H×W."""
+    return channel_sum(image) * (1 / 3)
 
 
 def weighted_mean(values: Array, weights: Array) -> Array:
@@ -55,4 +62,4 @@ def weighted_quantile(values: Array, weights: Array, share: float, most: float) 
     edges = arange(0, steps + 1, values)[:, None, None]
     below = weighted_mean((edges + 0.5 - values * (steps / most)).clip(0, 1), weights)
     passed = (share - below[:, :-1]) / (below[:, 1:] - below[:, :-1]).clip(min=1e-6)
-    return grey(passed.clip(0, 1)) * most
+    return passed.clip(0, 1).mean(1)[:, None] * most

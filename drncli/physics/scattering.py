@@ -3,7 +3,7 @@
 Images and airlight are N×3×H×W, t is N×1×H×W; all broadcast.
 """
 
-from drncli.physics.arrays import Array, at_least, is_everywhere, library
+from drncli.physics.arrays import Array, at_least, channel_sum, is_everywhere, library
 
 MIN_TRANSMISSION = 0.05
 
@@ -42,5 +42,6 @@ def matched_airlight(hazy: Array, airlight: Array, chroma: Array) -> Array:
     Eq. 2 then amplifies only the share `chroma` of what differs from A's colour, and so of a miss in A.
     """
     damping = 1 - chroma
-    brightness = (hazy.sum(1) / at_least(airlight.sum(1), 0.03))[:, None]
-    return airlight * (1 - damping * brightness) + hazy * damping
+    matched = airlight * (1 - damping * channel_sum(hazy) / at_least(channel_sum(airlight), 0.03))
+    matched += hazy * damping
+    return matched

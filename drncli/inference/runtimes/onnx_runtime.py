@@ -15,7 +15,7 @@ from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument
 
 from drncli.config.schema import DefaultModel
 from drncli.inference.runtimes.base import Box, PartOutputs, Runtime
-from drncli.model.inversion import fuse, invert
+from drncli.model.inversion import fuse, invert, invert_rows, widened
 from drncli.model.results import Haze, Outputs, Window
 from drncli.model.sampling import whole
 from drncli.weights.reading import Weights
@@ -57,9 +57,12 @@ class OnnxRuntime(Runtime):
         self, hazy: np.ndarray, haze: Haze[np.ndarray], window: Window[np.ndarray], detail: float = 1
     ) -> PartOutputs:
         blocks = self._drn.run(None, {"hazy": hazy})[0][0] if detail else None
+        coefficients, airlight, strength = widened(haze, window.columns)
 
         def outputs_of(part: Box, pixels: np.ndarray) -> Outputs[np.ndarray]:
-            outputs = invert(pixels, haze, Window(window.rows[:, part[0]], window.columns[:, part[1]]))
+            rows, columns = part
+            there = Haze(coefficients[..., columns], airlight[..., columns], strength)
+            outputs = invert_rows(pixels, there, window.rows[:, rows])
             if blocks is None:
                 return outputs
             return fuse(outputs, _pixel_shuffle(blocks, part), TRACED.detail_opacity, detail)
