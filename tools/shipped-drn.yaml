@@ -15,4 +15,4 @@ train:
   log_every: 500
 loss:
   detail: 1
-  texture: 0.35
+  texture: 0.7

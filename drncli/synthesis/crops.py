@@ -11,9 +11,11 @@ from drncli.physics.scattering import scatter
 from drncli.synthesis.camera import photographed
 from drncli.synthesis.scene import blurred, tint
 
-_UNSPOILED, _NOISY = 0.2, 0.55  # shares of the crops, and of the spoiled ones
+_UNSPOILED, _NOISY = 0.35, 0.7  # shares of the crops, and of the spoiled ones
 # The chances of softness. A camera that has smoothed its noise away has softened edges too.
 _SOFT, _SOFT_IF_DENOISED = 0.12, 0.6
+# What is out of focus on purpose looks just as soft, so an otherwise flawless crop is sharpened only in part.
+_SOFTNESS_KEPT = 0.35
 
 
 def detail_crop(pixels: np.ndarray, side: int, rng: Generator) -> Example:
@@ -30,5 +32,8 @@ def detail_crop(pixels: np.ndarray, side: int, rng: Generator) -> Example:
     airlight = np.minimum(tint(rng, 0.04) * rng.uniform(0.5, 1), 1)
     hazy = scatter(clear, t, airlight)
     if rng.random() < (_SOFT_IF_DENOISED if spoiled and not noisy else _SOFT):  # Haze also turns light a little aside.
-        hazy = hazy + (blurred(hazy, rng.uniform(0.6, 1.3)) - hazy) * rng.uniform(0.7, 1)
+        softening = (blurred(hazy, rng.uniform(0.6, 1.3)) - hazy) * rng.uniform(0.7, 1)
+        hazy = hazy + softening
+        if not spoiled:
+            clear = clear + softening * _SOFTNESS_KEPT / t
     return Example(to_planes(photographed(hazy, rng, float(spoiled), float(noisy))), clear, t, airlight)

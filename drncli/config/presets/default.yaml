@@ -7,7 +7,7 @@ loss:
   transmission: 0.5
   airlight: 0.3
   detail: 0.01
-  texture: 0.0035
+  texture: 0.007
   halo: 1
   chroma: 1.5
   preview: 0.5
