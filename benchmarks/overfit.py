@@ -20,8 +20,8 @@ def main() -> None:
         pairs, run = Path(scratch, "pairs"), Path(scratch, "run")
         for number in range(4):
             clear = clear_photo(number, 64, 64)
-            write_array(clear, pairs / "clear" / f"{number}.png")
-            write_array(hazed(clear, 0.6 + 0.3 * number), pairs / "hazy" / f"{number}.png")
+            write_array(clear, pairs / "clear" / f"photo{number}.png")
+            write_array(hazed(clear, 0.6 + 0.3 * number), pairs / "hazy" / f"photo{number}.png")
         drn(
             "train",
             "--data",

@@ -44,7 +44,7 @@ def _thin(scene: Scene, rng: Generator) -> Atmosphere:
     relief = scene.depth * rng.uniform(0, 0.7) + smooth_noise(scene, rng, 4) * rng.uniform(0, 0.12)
     radiance = _overcast(scene, rng) if rng.random() < 0.25 else scene.clear
     depth, light = np.exp(relief - relief.mean()) * rng.uniform(0.1, 0.85), np.full((3, 1, 1), rng.uniform(0.78, 1))
-    if rng.random() < 0.2:  # at dusk
+    if rng.random() < (0.6 if scene.sky.mean() > 0.8 else 0.2):  # at dusk
         radiance, light = (
             radiance * (1 - scene.sky * rng.uniform(0.3, 0.7)),
             light * tint(rng, 0.03) * rng.uniform(0.65, 1),
@@ -132,7 +132,7 @@ def _pale(scene: Scene, rng: Generator) -> Atmosphere:
 
 KINDS = {
     "room": Kind(_room, measured=1, open_sky=0, only_sky=0, foreground=0, overlay=0.04, camera=0.1),
-    "thin": Kind(_thin, measured=0.03, open_sky=0.4, only_sky=0.12, foreground=0.06, overlay=0.33, camera=0.4),
+    "thin": Kind(_thin, measured=0.03, open_sky=0.4, only_sky=0.18, foreground=0.06, overlay=0.42, camera=0.4),
     "distance": Kind(_distance, measured=0, open_sky=0.25),
     "fog": Kind(_fog, open_sky=0.35),
     "smog": Kind(_smog),

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from drncli.datasets.example import Example
-from drncli.synthesis.scene import blurred, desaturated
+from drncli.synthesis.scene import blurred, desaturated, tint
 
 Margins = tuple[int, int, int, int]  # top, bottom, left, right
 Donor = Callable[[], np.ndarray]  # gives another clear photo, 3×side×side
@@ -51,7 +51,7 @@ class Overlay:
 
 
 def random_overlay(side: int, donor: Donor, rng: Generator) -> Overlay:
-    draw = (_bars, _border, _caption, _collar, _dashboard, _inset)[rng.choice(6, p=(0.1, 0.08, 0.13, 0.14, 0.3, 0.25))]
+    draw = (_bars, _border, _caption, _collar, _dashboard, _inset)[rng.choice(6, p=(0.06, 0.06, 0.1, 0.11, 0.25, 0.42))]
     return draw(side, donor, rng)
 
 
@@ -133,4 +133,5 @@ def _inset(side: int, donor: Donor, rng: Generator) -> Overlay:
     sides[1] |= not sides.any()
     top, bottom, left, right = (side * rng.uniform(0.06, 0.32, 4) * sides).astype(int).tolist()
     margins = top, bottom, left, right
-    return Overlay(donor() * rng.uniform(0.5, 1), _outside(side, margins), margins, scored=True)
+    vivid = donor() ** rng.uniform(1, 1.8) * tint(rng, 0.3 * rng.random())
+    return Overlay(np.minimum(vivid * rng.uniform(0.6, 1.2), 1), _outside(side, margins), margins, scored=True)
