@@ -16,6 +16,7 @@ _BLACK_SHARE, _FORCED_BLACK_SHARES = 0.03, (0.04, 0.15)
 _DARK = 0.07  # what counts as black
 _FULL_TONE = 0.1  # the mean opacity from which the tone counts fully
 _MOST_BLACK_POINT, _TOE = 0.5, 0.16
+_LEAST_CHANNEL, _FLOORS = 0.45, (0.93, 3)  # A channel keeps that share of its grey, within those widths of the toe.
 _BALANCE = 0.6  # of the way to neutral
 _MOST_GAIN, _HIGHLIGHTS, _MEAN = 1.9, 0.9, 0.5  # The gain stops at the first of these that it meets.
 _SHADOW_SHARE, _SHADOWS = 0.3, 0.27  # That quantile is lifted toward that level.
@@ -125,14 +126,18 @@ def apply_tone(result: Array, hazy: Array, tone: Tone[Array], in_gamut: bool = T
     if not in_gamut:
         below = hazy.clip(-1e30, 0.0)
         return apply_tone(result - below, hazy - below, tone) + below
-    before = grey(hazy)
-    removed = at_least(before - grey(result), 0.0)
+    before, after = grey(hazy), grey(result)
+    removed = at_least(before - after, 0.0)
     width = library(hazy).minimum(removed, before) * (2 * tone.toe)
     # Twice a smooth max(x, 0): where too much was removed, shadows keep their texture.
-    value = result - (removed * tone.black + tone.veil)
+    black = removed * tone.black + tone.veil
+    value = result - black
     root = value * value
     root += width * width
     value += library(hazy).sqrt(root)
+    # JPEG would clip a channel that lay nearer 0, above all beside bright ones.
+    floor = library(hazy).minimum((after - black) * (2 * _LEAST_CHANNEL), width * _FLOORS[1])
+    value = library(hazy).maximum(value, library(hazy).maximum(floor, width * _FLOORS[0]))
     divisor = value * (tone.bend / tone.gain)
     divisor += 2 / tone.gain
     value /= divisor
