@@ -137,6 +137,7 @@ class Training(Section):
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     workers: Annotated[int, Field(ge=0, le=256)] = 1
     reuse: Count = 1
+    remix: bool = False
     cache_mb: Annotated[int, Field(ge=0)] = 256
     validation_share: Annotated[float, Field(ge=0, le=0.5)] = 0.05
     validation_images: Count = 140

@@ -1,6 +1,8 @@
 """Training on stored pairs."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -20,41 +22,68 @@ from drncli.datasets.samples import (
     split_by_scene,
 )
 from drncli.images.arrays import fitted, resized, to_planes
+from drncli.physics.scattering import scatter
 
 # Thumbnails are cut from a copy of this size, and not from 20 megapixels each time.
 _DOWNSAMPLED_SIDE = 768
 
 
+class _Stored(NamedTuple):
+    full: Loaded
+    downsampled: Loaded
+    density: float  # the optical depth of the farthest point, or 0 where t or A is unknown
+
+
 class PairedSource:
-    def __init__(self, name: str, pairs: Sequence[Pair], validation_share: float, cache_mb: int) -> None:
-        self._name = name
+    def __init__(
+        self, name: str, pairs: Sequence[Pair], validation_share: float, cache_mb: int, remix: bool = False
+    ) -> None:
+        """With `remix`, a scene is shown in the haze of a random other pair, so that its own cannot be memorised."""
+        self._name, self._remix = name, remix
         self._training, self._held = split_by_scene(pairs, lambda pair: pair.scene, validation_share)
         self.scenes = len({pair.scene for pair in self._training})
         self.held_scenes = len({pair.scene for pair in self._held})
         self.digest = digest_of(pair.name for pair in pairs)
-        self._cache = Cache(_full_and_downsampled, cache_mb)
+        self._cache = Cache(_stored, cache_mb)
 
     def draw(self, choice: Generator, rng: Generator, shape: Shape) -> Sample[np.ndarray]:
-        full, downsampled = self._cache[self._training[choice.integers(len(self._training))]]
+        full, downsampled, density = self._any(choice)
         step = -1 if rng.random() < 0.5 else 1
-        if shape.nested:
-            return _nested(full, downsampled, shape, step, rng)
         crop = thumbnail = None
-        if shape.crop:
-            crop = _crop(full, [random_span(rng, length, shape.crop) for length in full.hazy.shape[:2]], step)
-        if shape.thumbnail:
-            thumbnail = _thumbnail(downsampled, _box(downsampled, rng), shape.thumbnail, step)
-        return sample_of(crop, thumbnail, rng)
+        place: list[np.ndarray] = []
+        if shape.nested:
+            crop, thumbnail, place = _nested(full, downsampled, shape, step, rng)
+        else:
+            if shape.crop:
+                crop = _crop(full, [random_span(rng, length, shape.crop) for length in full.hazy.shape[:2]], step)
+            if shape.thumbnail:
+                thumbnail = _thumbnail(downsampled, _box(downsampled, rng), shape.thumbnail, step)
+        if self._remix and density and (donor := self._any(rng)).density:
+            crop, thumbnail = (part and _in_haze_of(donor, part, density) for part in (crop, thumbnail))
+        return sample_of(crop, thumbnail, rng, place)
+
+    def _any(self, rng: Generator) -> _Stored:
+        return self._cache[self._training[rng.integers(len(self._training))]]
 
     def validation(self, count: int) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
         for pair in evenly(self._held, count):
             yield self._name, *pair.images()
 
 
-def _full_and_downsampled(pair: Pair) -> tuple[Loaded, Loaded]:
+def _stored(pair: Pair) -> _Stored:
     full = pair.load()
     t = None if full.transmission is None else fitted(full.transmission, _DOWNSAMPLED_SIDE)
-    return full, Loaded(fitted(full.hazy, _DOWNSAMPLED_SIDE), fitted(full.clear, _DOWNSAMPLED_SIDE), t, full.airlight)
+    downsampled = Loaded(fitted(full.hazy, _DOWNSAMPLED_SIDE), fitted(full.clear, _DOWNSAMPLED_SIDE), t, full.airlight)
+    density = 0.0 if t is None or full.airlight is None else -float(np.log(t.min().clip(1 / 255, 1)))
+    return _Stored(full, downsampled, density)
+
+
+def _in_haze_of(donor: _Stored, example: Example, density: float) -> Example:
+    """The scene of `example`, whose pair has `density`, with the donor's density and A, in 8 bits."""
+    assert example.transmission is not None and donor.full.airlight is not None
+    t, airlight = example.transmission.clip(0) ** (donor.density / density), donor.full.airlight[:, None, None]
+    hazy = np.rint(scatter(example.clear, t, airlight) * 255) / 255
+    return replace(example, hazy=hazy, transmission=t, airlight=airlight)
 
 
 def _box(downsampled: Loaded, rng: Generator) -> tuple[slice, slice]:
@@ -72,7 +101,10 @@ def _thumbnail(downsampled: Loaded, box: tuple[slice, slice], side: int, step: i
     return _example(small, downsampled.airlight)
 
 
-def _nested(full: Loaded, downsampled: Loaded, shape: Shape, step: int, rng: Generator) -> Sample[np.ndarray]:
+def _nested(
+    full: Loaded, downsampled: Loaded, shape: Shape, step: int, rng: Generator
+) -> tuple[Example, Example, list[np.ndarray]]:
+    """A crop, a thumbnail that holds it, and its place there."""
     assert shape.crop and shape.thumbnail
     box, spans, place = _box(downsampled, rng), [], []
     for part, small, large in zip(box, downsampled.hazy.shape, full.hazy.shape, strict=False):
@@ -82,7 +114,7 @@ def _nested(full: Loaded, downsampled: Loaded, shape: Shape, step: int, rng: Gen
         place.append(positions(span, stop - start))
     if step < 0:
         place[1] = 1 - place[1][::-1]
-    return sample_of(_crop(full, spans, step), _thumbnail(downsampled, box, shape.thumbnail, step), rng, place)
+    return _crop(full, spans, step), _thumbnail(downsampled, box, shape.thumbnail, step), place
 
 
 def _example(parts: Sequence[np.ndarray | None], airlight: np.ndarray | None) -> Example:

@@ -58,7 +58,7 @@ class PaperNet(Network):
         return PaperObjective(self, config, perceptual)
 
     def check_batch(self, images: int, crop: int) -> None:
-        if images == 1 and (self.thumbnail or crop) <= 32:
+        if images == 1 and crop <= 32 and not self.thumbnail:
             raise UsageError("train.batch and train.crop leave batch norm a single value: raise one of them")
 
     def thumbnail_size(self, height: int, width: int) -> tuple[int, int]:

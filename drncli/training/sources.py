@@ -57,7 +57,7 @@ def open_sources(
         note(f"{name}: {len(kept)} pairs; left out {left_out} SOTS scenes ({len(pairs) - len(kept)} images).")
         if not kept:
             raise DrnError(f"{found.folder}: all its scenes are SOTS test scenes, so there is nothing to train on")
-        sources.append(PairedSource(name, kept, share, cache_mb))
+        sources.append(PairedSource(name, kept, share, cache_mb, config.train.remix))
     if images:
         sources.append(SyntheticSource(images, config.haze, share, cache_mb))
     held = sum(source.held_scenes for source in sources)

@@ -7,9 +7,10 @@ loss:
   reconstruction: 0.5
 train:
   steps: 3000
-  batch: 24
+  batch: 48
   crop: 64
-  crop_share: 0.125
+  crop_share: 0.0625
+  remix: true
   optimizer: muon
   lr: 0.002
   warmup: 30
