@@ -24,6 +24,10 @@ class Srgb:
         self.in_gamut = True  # whether all its colours are in sRGB
         self.in_plain_bytes = dtype == np.uint8  # native values are stored ones / 255
 
+    def byte_matrix(self) -> np.ndarray | None:
+        """For RGB in plain bytes, the matrix that is all of `decode`, if there is one."""
+        return np.eye(3, dtype=np.float32) if self.in_plain_bytes and self.in_gamut else None
+
     def native(self, stored: np.ndarray) -> np.ndarray:
         """H×W×C stored values as 1×3×H×W."""
         planes = np.empty((stored.shape[2], *stored.shape[:2]), np.float32)
@@ -101,6 +105,9 @@ class NearSrgb(Matrix):
     Pixels go through the matrix without being made linear. That is exact for greys, near enough for the
     model elsewhere, and undone exactly on the way back. The thumbnail is still converted exactly.
     """
+
+    def byte_matrix(self) -> np.ndarray | None:
+        return self._matrix
 
     def decode(self, stored: np.ndarray) -> np.ndarray:
         assert self._matrix is not None

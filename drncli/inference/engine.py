@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise, product
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -21,8 +22,14 @@ from drncli.model.finishing import Tone, finished, greyness, is_neutral, plan
 from drncli.model.results import Haze, Outputs, Window
 from drncli.model.sampling import pixel_centres
 
+if TYPE_CHECKING:
+    from drncli.inference.kernels.eight_bit import EightBit
+
 _STRIP_PIXELS = 60_000
-Store = Callable[[Box, np.ndarray, Outputs[np.ndarray]], None]  # takes a strip's place, its input and its outputs
+# Loading the compiled loops takes longer than they would save on a smaller image.
+_KERNEL_PIXELS = 200_000
+Strips = list[tuple[Box, Box]]  # each one's place in the image, and in its tile
+TileWork = Callable[[np.ndarray, Window[np.ndarray], Strips], None]
 
 
 @dataclass(frozen=True)
@@ -77,15 +84,25 @@ class Engine:
         """The result, stored as the input was. Where nothing changes, it is the input itself."""
         if estimate.changes_nothing:
             return estimate.pixels if region is None else estimate.pixels[region]
-        result = np.empty(estimate.pixels.shape, estimate.pixels.dtype)
+        pixels, result = estimate.pixels, np.empty(estimate.pixels.shape, estimate.pixels.dtype)
+        compiled = self.runtime.has_kernel and math.prod(pixels.shape[:2]) >= _KERNEL_PIXELS
+        space = _compiled_space(estimate) if compiled else estimate.space
 
-        def store(box: Box, hazy: np.ndarray, outputs: Outputs[np.ndarray]) -> None:
-            result[box] = estimate.space.encode(outputs.final, hazy, estimate.pixels[box])
-            if estimate.mask is not None:
-                blended = _blended(result[box], estimate.pixels[box], estimate.mask[box][..., None])
-                result[box] = blended if result.dtype.kind == "f" else blended.round()
+        def finals(tile: np.ndarray, window: Window[np.ndarray]) -> Callable[[Box], np.ndarray]:
+            if compiled:
+                return self.runtime.kernel(tile, estimate.haze, window, estimate.detail, estimate.tone, estimate.grey)
+            outputs_of = self._finished(estimate, tile, window)
+            return lambda part: outputs_of(part).final
 
-        self._each_strip(estimate, estimate.space.decode, store, region)
+        def work(tile: np.ndarray, window: Window[np.ndarray], strips: Strips) -> None:
+            final_of = finals(tile, window)
+            for box, part in strips:
+                result[box] = space.encode(final_of(part), tile[..., *part], pixels[box])
+                if estimate.mask is not None:
+                    blended = _blended(result[box], pixels[box], estimate.mask[box][..., None])
+                    result[box] = blended if result.dtype.kind == "f" else blended.round()
+
+        self._each_tile(estimate, space.decode, work, region)
         return result if region is None else result[region].copy()
 
     def outputs(
@@ -110,11 +127,30 @@ class Engine:
             for name, array in arrays.items():
                 array[box] = (final.clip(0, 1) if name == "final" else getattr(outputs, name))[0].transpose(1, 2, 0)
 
-        self._each_strip(estimate, lambda stored: estimate.space.to_srgb(estimate.space.native(stored)), store)
+        def work(tile: np.ndarray, window: Window[np.ndarray], strips: Strips) -> None:
+            outputs_of = self._finished(estimate, tile, window)
+            for box, part in strips:
+                store(box, tile[..., *part], outputs_of(part))
+
+        self._each_tile(estimate, lambda stored: estimate.space.to_srgb(estimate.space.native(stored)), work)
         return arrays
 
-    def _each_strip(
-        self, estimate: Estimate, decode: Callable[[np.ndarray], np.ndarray], store: Store, region: Box | None = None
+    def _finished(
+        self, estimate: Estimate, tile: np.ndarray, window: Window[np.ndarray]
+    ) -> Callable[[Box], Outputs[np.ndarray]]:
+        """From a part of the tile to its outputs, with the tone."""
+        outputs_of = self.runtime.restore(tile, estimate.haze, window, estimate.detail)
+
+        def finish(part: Box) -> Outputs[np.ndarray]:
+            hazy = np.ascontiguousarray(tile[..., *part])
+            outputs = outputs_of(part, hazy)
+            final = finished(outputs.final, hazy, estimate.tone, estimate.grey, estimate.space.in_gamut)
+            return outputs._replace(final=final)
+
+        return finish
+
+    def _each_tile(
+        self, estimate: Estimate, decode: Callable[[np.ndarray], np.ndarray], use: TileWork, region: Box | None = None
     ) -> None:
         """The networks run on tiles, with a margin. The rest runs on strips of those, which stay in the cache."""
         size, margin, alignment = estimate.pixels.shape[:2], self.runtime.margin, self.runtime.alignment
@@ -125,15 +161,12 @@ class Engine:
             tile = decode(estimate.pixels[top : rows.stop + margin, left : columns.stop + margin])
             places = zip((top, left), tile.shape[2:], size, strict=True)
             window = Window(*(pixel_centres(start, start + length, side, tile) for start, length, side in places))
-            outputs_of = self.runtime.restore(tile, estimate.haze, window, estimate.detail)
             step = max(1, _STRIP_PIXELS // (columns.stop - columns.start) // alignment) * alignment
-            for first in range(rows.start, rows.stop, step):
-                stop = min(first + step, rows.stop)
-                part = slice(first - top, stop - top), slice(columns.start - left, columns.stop - left)
-                hazy = np.ascontiguousarray(tile[..., *part])
-                outputs = outputs_of(part, hazy)
-                final = finished(outputs.final, hazy, estimate.tone, estimate.grey, estimate.space.in_gamut)
-                store((slice(first, stop), columns), hazy, outputs._replace(final=final))
+            inside, ends = (
+                slice(columns.start - left, columns.stop - left),
+                [*range(rows.start, rows.stop, step), rows.stop],
+            )
+            use(tile, window, [((slice(a, b), columns), (slice(a - top, b - top), inside)) for a, b in pairwise(ends)])
 
         down, across = region or (slice(None), slice(None))
         boxes = list(product(self._spans(down, size[0]), self._spans(across, size[1])))
@@ -154,6 +187,15 @@ class Engine:
 def _pool(workers: int, process: int) -> ThreadPoolExecutor:
     """Outside the engine, so that it can be pickled; and by process, since threads do not survive a fork."""
     return ThreadPoolExecutor(workers, "drn-tile")
+
+
+def _compiled_space(estimate: Estimate) -> "Srgb | EightBit":
+    matrix = estimate.space.byte_matrix()
+    if matrix is None or estimate.pixels.shape[2] != 3:
+        return estimate.space
+    from drncli.inference.kernels.eight_bit import EightBit
+
+    return EightBit(matrix)
 
 
 def _mask_of(photo: Photo, given: np.ndarray | None) -> np.ndarray | None:

@@ -33,11 +33,11 @@ def _averaged_rows(pixels: np.ndarray, count: int) -> np.ndarray:
     """`count` rows of floats, by area. Whole rows are summed as stored, which spares a float copy of the image."""
     flat = pixels.reshape(len(pixels), -1)
     rows = np.empty((count, flat.shape[1]), np.float32)
-    edges = [divmod(number * len(flat), count) for number in range(count + 1)]
-    for row, ((first, before), (stop, after)) in zip(rows, pairwise(edges), strict=True):
-        row[:] = cv2.reduce(flat[first:stop], 0, cv2.REDUCE_SUM, dtype=cv2.CV_32F)[0]
-        row -= flat[first] * np.float32(before / count)
-        if after:
-            row += flat[stop] * np.float32(after / count)
+    edges, shares = np.divmod(np.arange(count + 1) * len(flat), count)
+    for row, (first, stop) in zip(rows[:, None], pairwise(edges.tolist()), strict=True):
+        cv2.reduce(flat[first:stop], 0, cv2.REDUCE_SUM, row, cv2.CV_32F)
+    above = flat[edges[1:-1]] * (shares[1:-1, None] / count).astype(np.float32)  # of each row that an edge cuts
+    rows[:-1] += above
+    rows[1:] -= above
     rows *= count / len(flat)
     return rows.reshape(count, *pixels.shape[1:])

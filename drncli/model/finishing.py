@@ -108,9 +108,15 @@ def _white_balance(hazy: Array, result: Array, airlight: Array, lit: Array, amou
 
 
 def finished(result: Array, hazy: Array, tone: Tone[Array], is_grey: Array, in_gamut: bool = True) -> Array:
-    """`result` with its tone, and with no new colour where `is_grey`. Its range is limited in the photo's own gamut."""
-    if not is_neutral(tone):
-        result = apply_tone(result, hazy, tone, in_gamut)
+    """`result` with its tone, and with no new colour where `is_grey`. Its range is limited in the photo's own gamut.
+
+    Unless `hazy` is `in_gamut`, it has colours outside sRGB, below 0, and those pass the tone by.
+    """
+    if in_gamut and not is_neutral(tone):
+        result = apply_tone(result, hazy, tone)
+    elif not is_neutral(tone):
+        below = hazy.clip(-1e30, 0.0)
+        result = apply_tone(result - below, hazy - below, tone) + below
     if is_everywhere(is_grey, 0):
         return result
     greyed = hazy + grey(result - hazy)
@@ -121,11 +127,7 @@ def is_neutral(tone: Tone[Array]) -> bool:
     return is_everywhere(tone.veil, 0) and is_everywhere(tone.toe, 0) and is_everywhere(tone.gain, 1)
 
 
-def apply_tone(result: Array, hazy: Array, tone: Tone[Array], in_gamut: bool = True) -> Array:
-    """Unless `hazy` is `in_gamut`, it has colours outside sRGB, below 0, and those pass by."""
-    if not in_gamut:
-        below = hazy.clip(-1e30, 0.0)
-        return apply_tone(result - below, hazy - below, tone) + below
+def apply_tone(result: Array, hazy: Array, tone: Tone[Array]) -> Array:
     before, after = grey(hazy), grey(result)
     removed = at_least(before - after, 0.0)
     width = library(hazy).minimum(removed, before) * (2 * tone.toe)

@@ -25,18 +25,26 @@ def widened(haze: Haze[Array], columns: Array) -> Haze[Array]:
 def invert_rows(hazy: Array, haze: Haze[Array], rows: Array) -> Outputs[Array]:
     """`invert`, where `haze` is already `widened`."""
     coefficients, airlight = upsample_down(haze.coefficients, rows), upsample_down(haze.airlight, rows)
-    t = scale_optical_depth(transmission_from_logit(affine_map(hazy, coefficients)), haze.strength)
+    t = transmission_of(affine_map(hazy, coefficients), haze.strength)
     if coefficients.shape[1] > 4:
         airlight = matched_airlight(hazy, airlight, coefficients[:, 4:])
     coarse = unscatter(hazy, t, airlight)
     return Outputs(coarse, coarse, t, airlight, hazy[:, :, :1, :1] * 0)
 
 
+def transmission_of(logit: Array, strength: Array) -> Array:
+    return scale_optical_depth(transmission_from_logit(logit), strength)
+
+
 def fuse(outputs: Outputs[Array], residual: Array, full_opacity: float, scale: float = 1) -> Outputs[Array]:
-    """Add the DRN's correction of the hazy image, amplified as Eq. 2 amplified that image.
+    detail = amplified(residual, outputs.transmission, full_opacity, scale)
+    return outputs._replace(final=outputs.coarse + detail, detail=detail)
+
+
+def amplified(residual: Array, transmission: Array, full_opacity: float, scale: float) -> Array:
+    """The DRN's correction of the hazy image, amplified as Eq. 2 amplified that image.
 
     It counts fully from `full_opacity` on, and fades to nothing in clear air.
     """
-    t = outputs.transmission.clip(MIN_TRANSMISSION, 1.0)
-    detail = residual * ((1 - t).clip(0.0, full_opacity) * (scale / full_opacity) / t)
-    return outputs._replace(final=outputs.coarse + detail, detail=detail)
+    t = transmission.clip(MIN_TRANSMISSION, 1.0)
+    return residual * ((1 - t).clip(0.0, full_opacity) * (scale / full_opacity) / t)

@@ -18,7 +18,8 @@ def whole(image: Array) -> Window[Array]:
 
 def upsample(grid: Array, window: Window[Array]) -> Array:
     """Sample `grid` (N×C×h×w, covering the image) bilinearly at `window`: N×C×H×W."""
-    return upsample_down(upsample_across(grid, window.columns), window.rows)
+    weights, cells = _bilinear_weights(window.rows, grid.shape[-2])
+    return weights[:, None].swapaxes(-1, -2) @ upsample_across(grid[..., cells, :], window.columns)
 
 
 def upsample_across(grid: Array, columns: Array) -> Array:
@@ -31,8 +32,13 @@ def upsample_down(grid: Array, rows: Array) -> Array:
     return weights[:, None].swapaxes(-1, -2) @ grid[..., cells, :]
 
 
+def grid_places(positions: Array, cells: int) -> Array:
+    """Positions from 0 to 1 as fractional indices of a side with that many cells."""
+    return (positions * cells - 0.5).clip(0, cells - 1)
+
+
 def _bilinear_weights(positions: Array, cells: int) -> tuple[Array, slice]:
-    places = (positions * cells - 0.5).clip(0, cells - 1)
+    places = grid_places(positions, cells)
     first, stop = 0, cells
     # A tile touches few cells; a traced graph cannot know which.
     if isinstance(positions, np.ndarray) or not library(positions).compiler.is_compiling():

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from drncli.model.finishing import Tone
 from drncli.model.results import Haze, Outputs, Window
 
 Box = tuple[slice, slice]
@@ -20,6 +21,7 @@ class Runtime(ABC):
     has_tone: bool
     heavy: bool
     uses_torch = False
+    has_kernel = False
 
     @abstractmethod
     def thumbnail_size(self, height: int, width: int) -> tuple[int, int]: ...
@@ -36,6 +38,18 @@ class Runtime(ABC):
         self, hazy: np.ndarray, haze: Haze[np.ndarray], window: Window[np.ndarray], detail: float = 1
     ) -> PartOutputs:
         """Run the networks on the tile `hazy`. What is left to do is done for each part that is asked for."""
+
+    def kernel(
+        self,
+        hazy: np.ndarray,
+        haze: Haze[np.ndarray],
+        window: Window[np.ndarray],
+        detail: float,
+        tone: Tone[np.ndarray],
+        is_grey: np.ndarray,
+    ) -> Callable[[Box], np.ndarray]:
+        """If it `has_kernel`: `restore` and `finished` in one compiled pass, which gives only the final pixels."""
+        raise NotImplementedError
 
     def caveats(self, height: int, width: int) -> list[str]:
         return []

@@ -7,6 +7,7 @@ tools/build_graphs.py traces them from `DefaultNet`.
 import ctypes
 import os
 import weakref
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument
 
 from drncli.config.schema import DefaultModel
 from drncli.inference.runtimes.base import Box, PartOutputs, Runtime
+from drncli.model.finishing import Tone
 from drncli.model.inversion import fuse, invert, invert_rows, widened
 from drncli.model.results import Haze, Outputs, Window
 from drncli.model.sampling import whole
@@ -29,6 +31,7 @@ onnxruntime.disable_telemetry_events()  # for Windows builds that ignore the var
 
 class OnnxRuntime(Runtime):
     device, tile, has_detail, has_tone, heavy = "cpu", 768, TRACED.drn, TRACED.tone, False
+    has_kernel = True
 
     def __init__(self, weights: Weights, threads: int) -> None:
         if not all(name.startswith(_PARTS) for name in weights.arrays):
@@ -56,7 +59,7 @@ class OnnxRuntime(Runtime):
     def restore(
         self, hazy: np.ndarray, haze: Haze[np.ndarray], window: Window[np.ndarray], detail: float = 1
     ) -> PartOutputs:
-        blocks = self._drn.run(None, {"hazy": hazy})[0][0] if detail else None
+        blocks = self._blocks(hazy, detail)
         coefficients, airlight, strength = widened(haze, window.columns)
 
         def outputs_of(part: Box, pixels: np.ndarray) -> Outputs[np.ndarray]:
@@ -68,6 +71,22 @@ class OnnxRuntime(Runtime):
             return fuse(outputs, _pixel_shuffle(blocks, part), TRACED.detail_opacity, detail)
 
         return outputs_of
+
+    def kernel(
+        self,
+        hazy: np.ndarray,
+        haze: Haze[np.ndarray],
+        window: Window[np.ndarray],
+        detail: float,
+        tone: Tone[np.ndarray],
+        is_grey: np.ndarray,
+    ) -> Callable[[Box], np.ndarray]:
+        from drncli.inference.kernels.restoring import restorer
+
+        return restorer(hazy, haze, window, self._blocks(hazy, detail), (TRACED.detail_opacity, detail), tone, is_grey)
+
+    def _blocks(self, hazy: np.ndarray, detail: float) -> np.ndarray | None:
+        return self._drn.run(None, {"hazy": hazy})[0][0] if detail else None
 
 
 def _release(sessions: list[onnxruntime.InferenceSession], owner: int) -> None:

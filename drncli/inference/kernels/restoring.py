@@ -1,0 +1,123 @@
+"""The default model's work on each pixel in one pass: Eq. 2, the DRN's detail and the tone."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba import float32, int64, uintp
+
+from drncli.inference.kernels.compiling import compiled, given, inlined, pixel_at
+from drncli.inference.kernels.rgb import Rgb, spread
+from drncli.inference.runtimes.base import Box
+from drncli.model.finishing import Tone, finished
+from drncli.model.inversion import amplified, transmission_of, widened
+from drncli.model.results import Haze, Window
+from drncli.model.sampling import grid_places
+from drncli.physics.arrays import channel_sum
+from drncli.physics.scattering import matched_airlight, unscatter
+
+# t is looked up by its logit, since tanh, log and exp do not become vector instructions.
+_LOGIT, _STEPS = 10, 2**14
+_LOGITS = np.linspace(-_LOGIT, _LOGIT, _STEPS + 1, dtype=np.float32)
+_BLOCK = 4
+_COEFFICIENTS, _OFFSET, _CHROMA, _AIRLIGHT, _RESIDUAL, _T, _PLANES = 0, 3, 4, 5, 8, 11, 12  # of one row's maps
+_PLANAR, _TABLE = given(float32, 3), given(float32, 2)
+
+
+def restorer(
+    hazy: np.ndarray,
+    haze: Haze[np.ndarray],
+    window: Window[np.ndarray],
+    blocks: np.ndarray | None,
+    fusion: tuple[float, float],
+    tone: Tone[np.ndarray],
+    is_grey: np.ndarray,
+) -> Callable[[Box], np.ndarray]:
+    """From a part of the tile `hazy`, which starts on a block, to its finished 1×3×h×w pixels.
+
+    `blocks` is the DRN's output, and `fusion` the last two arguments of `amplified`.
+    """
+    coefficients, airlight, strength = widened(haze, window.columns)
+    if coefficients.shape[1] == 4:  # A is not matched to the pixels.
+        coefficients = np.concatenate([coefficients, np.ones_like(coefficients[:, :1])], 1)
+    places = np.concatenate([grid_places(window.rows, grid.shape[2]) for grid in (coefficients, airlight)])
+    constants = np.empty((3, len(tone) + 3), np.float32)
+    for column, value in zip(constants.T, (*tone, is_grey, *fusion), strict=True):
+        column[:] = np.ravel(value)
+    table = transmission_of(_LOGITS, strength.ravel())
+    blocks = np.empty((0, 0, 0), np.float32) if blocks is None else blocks
+    inputs = [np.ascontiguousarray(array) for array in (hazy[0], coefficients[0], airlight[0], blocks)]
+
+    def final_of(part: Box) -> np.ndarray:
+        rows, columns = part
+        final = np.empty((3, rows.stop - rows.start, columns.stop - columns.start), np.float32)
+        _restore(*inputs, places, table, constants, rows.start, columns.start, final)
+        return final[None]
+
+    return final_of
+
+
+@inlined
+def _hazy_at(tile: np.ndarray, y: int, x: Any) -> Any:
+    return Rgb(tile[0, y, x], tile[1, y, x], tile[2, y, x])
+
+
+@inlined
+def _interpolate(grid: np.ndarray, place: Any, left: Any, width: Any, maps: np.ndarray, first: int) -> None:
+    """The row of `grid` at a fractional index, into `maps` from plane `first` on."""
+    above = int(place)
+    below, share = min(above + 1, grid.shape[1] - 1), place - np.float32(above)
+    for plane in range(len(grid)):
+        for x in range(width):
+            upper = grid[plane, above, left + x]
+            maps[first + plane, x] = upper + (grid[plane, below, left + x] - upper) * share
+
+
+@inlined
+def _unfold(blocks: np.ndarray, y: int, left: Any, maps: np.ndarray) -> None:
+    """Row `y` of the DRN's correction."""
+    side = np.uintp(_BLOCK)
+    for channel in range(3):
+        offset = np.uintp((channel * _BLOCK + y % _BLOCK) * _BLOCK)
+        for block in range(np.uintp(maps.shape[1]) // side):
+            for x in range(side):
+                maps[_RESIDUAL + channel, block * side + x] = blocks[y // _BLOCK, left // side + block, offset + x]
+
+
+@compiled(_PLANAR, _PLANAR, _PLANAR, _PLANAR, _TABLE, given(float32, 1), _TABLE, int64, uintp, float32[:, :, ::1])
+def _restore(
+    tile: np.ndarray,
+    coefficients: np.ndarray,
+    airlight: np.ndarray,
+    blocks: np.ndarray,
+    places: np.ndarray,
+    table: np.ndarray,
+    constants: np.ndarray,
+    top: int,
+    left: Any,
+    final: np.ndarray,
+) -> None:
+    veil, black, toe = pixel_at(constants, 0, 0), pixel_at(constants, 0, 1), pixel_at(constants, 0, 2)
+    tone, is_grey = (
+        Tone(veil, black, toe, pixel_at(constants, 0, 3), pixel_at(constants, 0, 4)),
+        pixel_at(constants, 0, 5),
+    )
+    full_opacity, scale, width = constants[0, 6], constants[0, 7], np.uintp(final.shape[2])
+    maps = np.zeros((_PLANES, (final.shape[2] + _BLOCK - 1) // _BLOCK * _BLOCK), np.float32)
+    for row in range(final.shape[1]):
+        y = top + row
+        _interpolate(coefficients, places[0, y], left, width, maps, _COEFFICIENTS)
+        _interpolate(airlight, places[1, y], left, width, maps, _AIRLIGHT)
+        if blocks.size:
+            _unfold(blocks, y, left, maps)
+        for x in range(width):
+            hazy = _hazy_at(tile, y, left + x)
+            logit = channel_sum(hazy * pixel_at(maps, _COEFFICIENTS, x)) + maps[_OFFSET, x]
+            maps[_T, x] = ((logit + _LOGIT) * (_STEPS / (2 * _LOGIT)) + 0.5).clip(0.0, _STEPS).red
+        for x in range(width):
+            maps[_T, x] = table[min(np.uint16(maps[_T, x]), np.uint16(_STEPS))]
+        for x in range(width):
+            hazy, t = _hazy_at(tile, y, left + x), spread(maps[_T, x])
+            light = matched_airlight(hazy, pixel_at(maps, _AIRLIGHT, x), spread(maps[_CHROMA, x]))
+            result = unscatter(hazy, t, light) + amplified(pixel_at(maps, _RESIDUAL, x), t, full_opacity, scale)
+            final[0, row, x], final[1, row, x], final[2, row, x] = finished(result, hazy, tone, is_grey, False)
