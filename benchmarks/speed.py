@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -88,7 +89,12 @@ class Bench:
         return self.fastest(work)
 
     def jpegs(self) -> Iterator[Row]:
-        for label, size, count in (("100 JPEGs of 2 MP", (1632, 1224), 100), ("One of 48 MP", (8000, 6000), 1)):
+        for label, size, count in (
+            ("100 JPEGs of 0.15 MP", (480, 320), 100),
+            ("100 JPEGs of 2 MP", (1632, 1224), 100),
+            ("One of 12 MP", (4000, 3000), 1),
+            ("One of 48 MP", (8000, 6000), 1),
+        ):
             yield label, PILLOW, self.pillow(folder := self.photos(size, count)), *self.dehaze(folder)
         folder = self.photos((4000, 3000), 20)
         floor, (seconds, memory) = self.pillow(folder), self.dehaze(folder)
@@ -132,16 +138,45 @@ class Bench:
         seconds = self.fastest(lambda: sum(1 for _ in dehazer.stream(scene[:, n : n + 1280] for n in range(count))))
         yield f"Dehazer.stream, {count} frames of 720p", "A camera at 30 frames a second", count / 30, seconds, None
 
+    def tools(self) -> Iterator[Row]:
+        [photo] = (folder := self.photos((4000, 3000), 1, ".png", write_array)).iterdir()
+        floor, _ = self.dehaze(folder)
+        for options in ([], ["--sheet"], ["--arrays"]):
+            seconds = self.command("detail-map", photo, *options, "-o", self.scratch / "maps", "--overwrite")
+            yield " ".join(["drn detail-map", *options, "of a 12 MP PNG"]), "drn dehaze", floor, *seconds
+
+        count, frames, sets = 2 if self.quick else 40, self.scratch / "nyu", self.scratch / "sets"
+        frames.mkdir()
+        for number in range(count):
+            write_array(clear_photo(number, 640, 480), frames / f"{number}.jpg")
+            write_array(
+                np.linspace(255, 25, 480, dtype=np.uint8).repeat(640).reshape(480, 640), frames / f"{number}.png"
+            )
+        seconds = measured([*DRN, "prepare", frames, "-o", sets, "--recipe", "its", "--per-frame", "4"])
+        made = [read_photo(path) for path in sets.rglob("*.png")]
+        floor = self.fastest(lambda: [write_array(each.pixels, self.scratch / "floor.png") for each in made])
+        yield f"drn prepare of {4 * count} pairs", "Encoding its files", floor, *seconds
+        floor, _ = self.dehaze(sets / "ITS/hazy")
+        yield "drn evaluate of the same", "drn dehaze", floor, *self.command("evaluate", "--split", sets / "ITS")
+        if not self.quick:
+            floor, _ = measured([sys.executable, "-c", "import torch.onnx, torch._dynamo, onnxscript"])
+            seconds = measured([*DRN, "export", "-o", self.scratch / "drn.onnx"])
+            yield "drn export", "Importing torch's exporter", floor, *seconds
+
+
+PARTS = ("jpegs", "formats", "clips", "tools")
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=("jpegs", "formats", "clips"))
+    parser.add_argument("--only", choices=PARTS)
     parser.add_argument("--repeats", type=int, default=2, help="the fastest counts")
     parser.add_argument("--quick", action="store_true", help="only check that it runs")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(Path(scratch), 1 if arguments.quick else arguments.repeats, arguments.quick)
-        parts = [arguments.only] if arguments.only else ["jpegs", "formats", "clips"]
+        bench.dehaze(bench.photos((800, 600), 1))  # The first large photo after an install compiles the loops.
+        parts = [arguments.only] if arguments.only else PARTS
         rows = [
             [work, floor, f"{least:.2f}", f"{seconds:.2f}", f"{seconds / least:.2f}", f"{memory:.2f}" if memory else ""]
             for part in parts

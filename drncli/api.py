@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack, overload
@@ -124,7 +125,8 @@ class Dehazer(steps.Dehazer):
         for frame in frames:
             results = []
             for photo in arrays.photos_of(frame):
-                estimate = smoother(self._estimate_of(photo, settings, frame), count / fps)
+                with _naming(frame):
+                    estimate = smoother(photo, settings, count / fps)
                 results.append(photo.with_pixels(self.restore(estimate)))
                 _warn([] if count else self.caveats(photo), stacklevel=3)
                 count += 1
@@ -149,10 +151,8 @@ class Dehazer(steps.Dehazer):
             return target.read_bytes() if output is None else target, notes
 
     def _estimate_of(self, photo: Photo, settings: Settings, image: object) -> Estimate:
-        try:
+        with _naming(image):
             return self.estimate(photo, settings)
-        except Unusable as error:
-            raise DrnError(f"{arrays.name_of(image)}: {error}") from error
 
     def _notes(self, photo: Photo, estimate: Estimate, image: object) -> list[str]:
         notes = [*([] if estimate.found else [NO_HAZE]), *photo.notes, *self.caveats(photo)]
@@ -160,6 +160,14 @@ class Dehazer(steps.Dehazer):
 
 
 _FOR_FILES = [name for name in FileOptions.__annotations__ if name not in Options.__annotations__]
+
+
+@contextmanager
+def _naming(image: object) -> Iterator[None]:
+    try:
+        yield
+    except Unusable as error:
+        raise DrnError(f"{arrays.name_of(image)}: {error}") from error
 
 
 def _spooled(image: object, spool: Spool) -> object:

@@ -43,7 +43,7 @@ def test_threads_take_turns_on_mps():
     def call_everything(seed):
         image = np.random.default_rng(seed).random((1, 3, 32, 32), np.float32)
         haze, window = runtime.estimate(image), whole(image)
-        return runtime.restore(image, haze, window), runtime.invert(image, haze)
+        return runtime.restore(runtime.prepare(image, window, 1), haze), runtime.invert(image, haze)
 
     runtime.device, runtime._tensor = "mps", copy_to_the_device
     with ThreadPoolExecutor(4) as pool:

@@ -115,7 +115,7 @@ def test_pictures_are_srgb_with_grey_behind_what_is_transparent(dehazer, hazy):
 
 
 def test_a_photo_is_decoded_and_estimated_once_and_never_restored_whole(drn, monkeypatch):
-    calls = {"read_photo": [], "estimate": [], "restore": []}
+    calls = {"read_photo": [], "estimate": [], "prepare": []}
 
     def record(owner, name):
         original = getattr(owner, name)
@@ -123,10 +123,10 @@ def test_a_photo_is_decoded_and_estimated_once_and_never_restored_whole(drn, mon
 
     record(preview, "read_photo")
     record(OnnxRuntime, "estimate")
-    record(OnnxRuntime, "restore")
+    record(OnnxRuntime, "prepare")
     drn("preview", save("large.jpg", hazed(scene(0, 1800, 2400))), "--strengths", "0,1")
     assert (len(calls["read_photo"]), len(calls["estimate"])) == (1, 1)
-    assert sum(given[1][0, 0].size for given in calls["restore"]) < 1800 * 2400 / 2
+    assert sum(given[1][0, 0].size for given in calls["prepare"]) < 2 * 880 * 660  # the reduced copy, once
 
 
 def test_by_keyboard_the_pictures_and_the_command_follow_the_choice(drn, visit):

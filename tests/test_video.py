@@ -95,8 +95,7 @@ def test_a_truncated_clip_is_an_error(drn, name, container, between_packets):
 
 def steadied(dehazer, frames):
     smoother = dehazer.smoother()
-    estimates = (dehazer.estimate(Photo(frame, Format.VIDEO), Settings()) for frame in frames)
-    return [dehazer.restore(smoother(each, number / 30)) for number, each in enumerate(estimates)]
+    return [dehazer.restore(smoother(Photo(f, Format.VIDEO), Settings(), n / 30)) for n, f in enumerate(frames)]
 
 
 def test_brightness_does_not_flicker(dehazer, hazy):

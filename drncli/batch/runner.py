@@ -83,8 +83,8 @@ class Batch:
                 read_photo(job.source)  # for its account of what is wrong
             source, frame = file_digest(job.source) if self._ledger else "", None
             if self._sequence and job.format is not Format.VIDEO:
-                photo, estimate = self._estimated(job)
-                frame, source = (photo, self._sequence.add(estimate, source)), self._sequence.digest
+                photo = self._read(job)
+                frame, source = (photo, self._sequence.add(photo, self._settings, source)), self._sequence.digest
             if self._overwrite or not os.path.lexists(job.target):
                 with suppress(TargetExistsError), self._memory_for(job):  # Another run may get there first.
                     began = began if frame else time.perf_counter()
@@ -106,14 +106,12 @@ class Batch:
             message = f"{job.source}: {type(error).__name__}: {cause(error)}"
         return Outcome(job, time.perf_counter() - began, error=message)
 
-    def _estimated(self, job: Job) -> tuple[Photo, Estimate]:
+    def _read(self, job: Job) -> Photo:
         photo = read_photo(job.source)
-        if self._encoding.bits == 16:  # Bits are gained before the work, and lost only after it.
-            photo = at_depth(photo, 16)
-        return photo, self._dehazer.estimate(photo, self._settings)
+        return at_depth(photo, 16) if self._encoding.bits == 16 else photo  # Bits are lost only after the work.
 
     def _photo(self, job: Job, source: str, frame: tuple[Photo, Estimate] | None) -> tuple[HazeStats, Sequence[str]]:
-        photo, estimate = frame or self._estimated(job)
+        photo, estimate = frame or (photo := self._read(job), self._dehazer.estimate(photo, self._settings))
         photo, stats = photo.with_pixels(self._dehazer.restore(estimate)), self._dehazer.stats(estimate)
         del estimate  # and with it the input, before the encoder takes its memory
         with self._result_path(job, source) as partial:

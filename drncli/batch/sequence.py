@@ -4,7 +4,9 @@ import hashlib
 import re
 from pathlib import Path
 
+from drncli.images.photo import Photo
 from drncli.inference.engine import Estimate
+from drncli.inference.settings import Settings
 from drncli.inference.temporal import TemporalSmoother
 
 _FPS = 30
@@ -23,9 +25,9 @@ class StillSequence:
         self._smoother, self._count = smoother, 0
         self.digest = ""  # of the frames so far, on all of which the latest result depends
 
-    def add(self, estimate: Estimate, digest: str) -> Estimate:
+    def add(self, photo: Photo, settings: Settings, digest: str) -> Estimate:
         """The next frame's estimate, smoothed. `digest` is that of its file."""
-        estimate = self._smoother(estimate, self._count / _FPS)
+        estimate = self._smoother(photo, settings, self._count / _FPS)
         self._count += 1
         self.digest = hashlib.sha256((self.digest + digest).encode()).hexdigest()
         return estimate

@@ -1,7 +1,7 @@
 """The steps of dehazing with one model. Every command and the Python API go through them."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, Unpack
 
 import numpy as np
@@ -10,7 +10,6 @@ from drncli.images.photo import Photo
 from drncli.inference import arrays
 from drncli.inference.cores import cores, usual_workers
 from drncli.inference.engine import Box, Engine, Estimate
-from drncli.inference.masks import require_fit
 from drncli.inference.runtimes import open_runtime
 from drncli.inference.settings import Colour, Options, Settings
 from drncli.inference.temporal import TemporalSmoother
@@ -48,12 +47,10 @@ class Dehazer:
 
     def estimate(self, photo: Photo, settings: Settings) -> Estimate:
         """The first step: estimate the haze and the tone, on a thumbnail."""
-        return next(self.estimates(photo, settings, [(settings.strength, settings.tone)]))
+        return self._engine.estimate(photo, settings)
 
     def estimates(self, photo: Photo, settings: Settings, choices: Iterable[tuple[float, str]]) -> Iterator[Estimate]:
         """`estimate` for each strength and tone, in place of those in `settings`. The network runs once."""
-        if settings.mask is not None:
-            require_fit(settings.mask, *photo.pixels.shape[:2])
         return self._engine.estimates(photo, settings, choices)
 
     def restore(self, estimate: Estimate, region: Box | None = None) -> np.ndarray:
@@ -63,6 +60,10 @@ class Dehazer:
         """
         return self._engine.restore(estimate, region)
 
+    def restore_each(self, estimates: Sequence[Estimate], region: Box | None = None) -> list[np.ndarray]:
+        """`restore` for several of one photo's `estimates`, each of which changes something. The DRN runs once."""
+        return self._engine.restore_each(estimates, region) if estimates else []
+
     def named_outputs(
         self, estimate: Estimate, names: Iterable[str] = Outputs._fields, dtype: type = np.float32
     ) -> dict[str, np.ndarray]:
@@ -70,8 +71,8 @@ class Dehazer:
         return self._engine.outputs(estimate, names, dtype)
 
     def smoother(self) -> TemporalSmoother:
-        """For one clip's estimates, between the two steps."""
-        return TemporalSmoother(self._runtime)
+        """The first step for the frames of one clip, in place of `estimate`."""
+        return TemporalSmoother(self._engine)
 
     def stats(self, estimate: Estimate) -> HazeStats:
         t = self._runtime.invert(estimate.thumbnail, estimate.haze).transmission

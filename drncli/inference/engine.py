@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache
@@ -15,7 +15,8 @@ from drncli.images.arrays import resized
 from drncli.images.colour import Srgb, colour_space
 from drncli.images.limits import keep_range
 from drncli.images.photo import Photo
-from drncli.inference.runtimes.base import Box, Runtime
+from drncli.inference.masks import require_fit
+from drncli.inference.runtimes.base import Box, PartResult, Runtime, Tile
 from drncli.inference.settings import Settings
 from drncli.inference.thumbnail import downsample
 from drncli.model.finishing import Tone, finished, greyness, is_neutral, plan
@@ -29,17 +30,23 @@ _STRIP_PIXELS = 60_000
 # Loading the compiled loops takes longer than they would save on a smaller image.
 _KERNEL_PIXELS = 200_000
 Strips = list[tuple[Box, Box]]  # each one's place in the image, and in its tile
-TileWork = Callable[[np.ndarray, Window[np.ndarray], Strips], None]
+TileWork = Callable[[Tile, Strips], None]
 
 
 @dataclass(frozen=True)
-class Estimate:
-    """An image with all that was decided for it."""
+class Seen:
+    """An image, ready for a model."""
 
     pixels: np.ndarray  # H×W×C as stored
     space: Srgb
     mask: np.ndarray | None  # H×W uint8: how much of the correction each pixel gets
-    thumbnail: np.ndarray  # 1×3×h×w sRGB, which is all that the model saw
+    thumbnail: np.ndarray  # 1×3×h×w sRGB, which is all that the model sees
+
+
+@dataclass(frozen=True)
+class Estimate(Seen):
+    """An image with all that was decided for it."""
+
     haze: Haze[np.ndarray]
     tone: Tone[np.ndarray]
     grey: np.ndarray  # 1×1×1×1: whether it is black-and-white
@@ -56,15 +63,22 @@ class Engine:
         self.runtime = runtime
         self._tile, self._workers = tile or runtime.tile, workers
 
-    def estimate(self, photo: Photo, settings: Settings) -> Estimate:
-        return next(self.estimates(photo, settings, [(settings.strength, settings.tone)]))
-
-    def estimates(self, photo: Photo, settings: Settings, choices: Iterable[tuple[float, str]]) -> Iterator[Estimate]:
-        """One for each strength and tone, in place of those in `settings`. The network runs once."""
+    def see(self, photo: Photo, settings: Settings) -> Seen:
         pixels, mask = photo.pixels, _mask_of(photo, settings.mask)
         space = colour_space(pixels.dtype, pixels.shape[2], photo.metadata.profile)
         size = self.runtime.thumbnail_size(*pixels.shape[:2])
         thumbnail = space.to_srgb(downsample(pixels, space, *size, None if mask is None else mask > 0)).clip(0, 1)
+        return Seen(pixels, space, mask, thumbnail)
+
+    def estimate(self, photo: Photo, settings: Settings, seen: Seen | None = None) -> Estimate:
+        return next(self.estimates(photo, settings, [(settings.strength, settings.tone)], seen))
+
+    def estimates(
+        self, photo: Photo, settings: Settings, choices: Iterable[tuple[float, str]], seen: Seen | None = None
+    ) -> Iterator[Estimate]:
+        """One for each strength and tone, in place of those in `settings`. The network runs once."""
+        seen = seen or self.see(photo, settings)
+        thumbnail = seen.thumbnail
         haze = self.runtime.estimate(thumbnail)
         found = bool(haze.strength.any())
         if photo.wraps:
@@ -78,32 +92,43 @@ class Engine:
                 np.full((1, 1, 1, 1), value, np.float32) for value in (amount, mode == "auto" and self.runtime.has_tone)
             )
             scaled, tone = plan(thumbnail, haze, self.runtime.invert, strength, toned, trusted, white)
-            yield Estimate(pixels, space, mask, thumbnail, scaled, tone, grey, settings.detail, found)
+            yield Estimate(seen.pixels, seen.space, seen.mask, thumbnail, scaled, tone, grey, settings.detail, found)
 
     def restore(self, estimate: Estimate, region: Box | None = None) -> np.ndarray:
         """The result, stored as the input was. Where nothing changes, it is the input itself."""
         if estimate.changes_nothing:
             return estimate.pixels if region is None else estimate.pixels[region]
-        pixels, result = estimate.pixels, np.empty(estimate.pixels.shape, estimate.pixels.dtype)
-        compiled = self.runtime.has_kernel and math.prod(pixels.shape[:2]) >= _KERNEL_PIXELS
-        space = _compiled_space(estimate) if compiled else estimate.space
+        return self.restore_each([estimate], region)[0]
 
-        def finals(tile: np.ndarray, window: Window[np.ndarray]) -> Callable[[Box], np.ndarray]:
+    def restore_each(self, estimates: Sequence[Estimate], region: Box | None = None) -> list[np.ndarray]:
+        """For estimates that differ only in their haze and tone. They share the DRN's work."""
+        first = estimates[0]
+        pixels, mask = first.pixels, first.mask
+        wanted = _bounds(region, pixels)
+        # Tiles start where the model's grid does.
+        rows, columns = (slice(part.start - part.start % self.runtime.alignment, part.stop) for part in wanted)
+        results = [np.empty(pixels[rows, columns].shape, pixels.dtype) for _ in estimates]
+        compiled = self.runtime.has_kernel and math.prod(pixels.shape[:2]) >= _KERNEL_PIXELS
+        space = _compiled_space(first) if compiled else first.space
+
+        def finals(tile: Tile, estimate: Estimate) -> PartResult:
             if compiled:
-                return self.runtime.kernel(tile, estimate.haze, window, estimate.detail, estimate.tone, estimate.grey)
-            outputs_of = self._finished(estimate, tile, window)
+                return self.runtime.kernel(tile, estimate.haze, estimate.tone, estimate.grey)
+            outputs_of = self._outputs(tile, estimate)
             return lambda part: outputs_of(part).final
 
-        def work(tile: np.ndarray, window: Window[np.ndarray], strips: Strips) -> None:
-            final_of = finals(tile, window)
-            for box, part in strips:
-                result[box] = space.encode(final_of(part), tile[..., *part], pixels[box])
-                if estimate.mask is not None:
-                    blended = _blended(result[box], pixels[box], estimate.mask[box][..., None])
-                    result[box] = blended if result.dtype.kind == "f" else blended.round()
+        def work(tile: Tile, strips: Strips) -> None:
+            for estimate, result in zip(estimates, results, strict=True):
+                final_of = finals(tile, estimate)
+                for box, part in strips:
+                    stored = space.encode(final_of(part), tile.hazy[..., *part], pixels[box])
+                    if mask is not None:
+                        stored = _blended(stored, pixels[box], mask[box][..., None])
+                        stored = stored if result.dtype.kind == "f" else stored.round()
+                    result[_within(box, rows.start, columns.start)] = stored
 
-        self._each_tile(estimate, space.decode, work, region)
-        return result if region is None else result[region].copy()
+        self._each_tile(first, space.decode, work, (rows, columns))
+        return [result[_within(wanted, rows.start, columns.start)] for result in results]
 
     def outputs(
         self, estimate: Estimate, names: Iterable[str] = Outputs._fields, dtype: type = np.float32
@@ -113,41 +138,36 @@ class Engine:
         arrays: dict[str, np.ndarray] = {
             name: np.empty((*size, 1 if name == "transmission" else 3), dtype) for name in names
         }
-
         if not arrays.keys() & {"final", "detail"}:
             estimate = replace(estimate, detail=0)
 
-        def store(box: Box, hazy: np.ndarray, outputs: Outputs[np.ndarray]) -> None:
-            final = keep_range(outputs.final, hazy)
-            if estimate.mask is not None:  # Each output is that share of the correction, and Eq. 2 still holds.
-                mask = estimate.mask[box]
-                final, coarse = _blended(final, hazy, mask), _blended(outputs.coarse, hazy, mask)
-                t = 1 / _blended(1 / outputs.transmission, np.ones_like(hazy[:, :1]), mask)
-                outputs = outputs._replace(coarse=coarse, transmission=t, detail=outputs.detail * (mask / 255))
-            for name, array in arrays.items():
-                array[box] = (final.clip(0, 1) if name == "final" else getattr(outputs, name))[0].transpose(1, 2, 0)
-
-        def work(tile: np.ndarray, window: Window[np.ndarray], strips: Strips) -> None:
-            outputs_of = self._finished(estimate, tile, window)
+        def work(tile: Tile, strips: Strips) -> None:
+            outputs_of = self._outputs(tile, estimate, finish="final" in arrays)
             for box, part in strips:
-                store(box, tile[..., *part], outputs_of(part))
+                hazy, outputs = tile.hazy[..., *part], outputs_of(part)
+                if "final" in arrays:
+                    outputs = outputs._replace(final=keep_range(outputs.final, hazy).clip(0, 1))
+                if estimate.mask is not None:
+                    outputs = _masked(outputs, hazy, estimate.mask[box])
+                for name, array in arrays.items():
+                    array[box] = getattr(outputs, name)[0].transpose(1, 2, 0)
 
         self._each_tile(estimate, lambda stored: estimate.space.to_srgb(estimate.space.native(stored)), work)
         return arrays
 
-    def _finished(
-        self, estimate: Estimate, tile: np.ndarray, window: Window[np.ndarray]
-    ) -> Callable[[Box], Outputs[np.ndarray]]:
-        """From a part of the tile to its outputs, with the tone."""
-        outputs_of = self.runtime.restore(tile, estimate.haze, window, estimate.detail)
+    def _outputs(self, tile: Tile, estimate: Estimate, finish: bool = True) -> Callable[[Box], Outputs[np.ndarray]]:
+        """From a part of the tile to its outputs. With `finish`, the final one has its tone."""
+        restored = self.runtime.restore(tile, estimate.haze)
 
-        def finish(part: Box) -> Outputs[np.ndarray]:
-            hazy = np.ascontiguousarray(tile[..., *part])
-            outputs = outputs_of(part, hazy)
+        def outputs_of(part: Box) -> Outputs[np.ndarray]:
+            hazy = np.ascontiguousarray(tile.hazy[..., *part])
+            outputs = restored(part, hazy)
+            if not finish:
+                return outputs
             final = finished(outputs.final, hazy, estimate.tone, estimate.grey, estimate.space.in_gamut)
             return outputs._replace(final=final)
 
-        return finish
+        return outputs_of
 
     def _each_tile(
         self, estimate: Estimate, decode: Callable[[np.ndarray], np.ndarray], use: TileWork, region: Box | None = None
@@ -158,29 +178,36 @@ class Engine:
         def work(box: Box) -> None:
             rows, columns = box
             top, left = max(0, rows.start - margin), max(0, columns.start - margin)
-            tile = decode(estimate.pixels[top : rows.stop + margin, left : columns.stop + margin])
-            places = zip((top, left), tile.shape[2:], size, strict=True)
-            window = Window(*(pixel_centres(start, start + length, side, tile) for start, length, side in places))
+            hazy = decode(estimate.pixels[top : rows.stop + margin, left : columns.stop + margin])
+            places = zip((top, left), hazy.shape[2:], size, strict=True)
+            window = Window(*(pixel_centres(start, start + length, side, hazy) for start, length, side in places))
             step = max(1, _STRIP_PIXELS // (columns.stop - columns.start) // alignment) * alignment
-            inside, ends = (
-                slice(columns.start - left, columns.stop - left),
-                [*range(rows.start, rows.stop, step), rows.stop],
-            )
-            use(tile, window, [((slice(a, b), columns), (slice(a - top, b - top), inside)) for a, b in pairwise(ends)])
+            strips = [((part, columns), _within((part, columns), top, left)) for part in _cut(rows, step)]
+            use(self.runtime.prepare(hazy, window, estimate.detail), strips)
 
-        down, across = region or (slice(None), slice(None))
-        boxes = list(product(self._spans(down, size[0]), self._spans(across, size[1])))
+        boxes = list(product(*map(self._spans, _bounds(region, estimate.pixels))))
         parallel = self._workers > 1 and len(boxes) > 1
         list(_pool(self._workers, os.getpid()).map(work, boxes) if parallel else map(work, boxes))
 
-    def _spans(self, part: slice, side: int) -> list[slice]:
-        """Nearly equal spans that cover `part` of a side, each starting where the model's grid does."""
-        step = self.runtime.alignment
-        start, stop, _ = part.indices(side)
-        start -= start % step
-        length = stop - start
-        size = math.ceil(length / max(1, round(length / self._tile)) / step) * step
-        return [slice(*ends) for ends in pairwise([*range(start, stop, size), stop])]
+    def _spans(self, part: slice) -> list[slice]:
+        """Nearly equal spans that cover `part`, each a whole number of the model's cells after its start."""
+        length, step = part.stop - part.start, self.runtime.alignment
+        return _cut(part, math.ceil(length / max(1, round(length / self._tile)) / step) * step)
+
+
+def _cut(part: slice, size: int) -> list[slice]:
+    return [slice(*ends) for ends in pairwise([*range(part.start, part.stop, size), part.stop])]
+
+
+def _bounds(region: Box | None, pixels: np.ndarray) -> Box:
+    """`region`, or the whole image, with each end as a number."""
+    rows, columns = region or (slice(None), slice(None))
+    return slice(*rows.indices(pixels.shape[0])[:2]), slice(*columns.indices(pixels.shape[1])[:2])
+
+
+def _within(box: Box, top: int, left: int) -> Box:
+    rows, columns = box
+    return slice(rows.start - top, rows.stop - top), slice(columns.start - left, columns.stop - left)
 
 
 @cache
@@ -203,12 +230,20 @@ def _mask_of(photo: Photo, given: np.ndarray | None) -> np.ndarray | None:
     valid = photo.valid()
     if given is None:
         return None if valid is None else valid * np.uint8(255)
+    require_fit(given, *photo.pixels.shape[:2])
     mask = resized(given, *photo.pixels.shape[:2])
     return mask if valid is None else mask * valid
 
 
 def _blended(result: np.ndarray, hazy: np.ndarray, mask: np.ndarray) -> np.ndarray:
     return hazy + (result.astype(np.float32) - hazy) * (mask / np.float32(255))
+
+
+def _masked(outputs: Outputs[np.ndarray], hazy: np.ndarray, mask: np.ndarray) -> Outputs[np.ndarray]:
+    """Each output with that share of the correction. Eq. 2 still holds."""
+    final, coarse = _blended(outputs.final, hazy, mask).clip(0, 1), _blended(outputs.coarse, hazy, mask)
+    t = 1 / _blended(1 / outputs.transmission, np.ones_like(hazy[:, :1]), mask)
+    return Outputs(final, coarse, t, outputs.airlight, outputs.detail * (mask / 255))
 
 
 def _joined(grid: np.ndarray) -> np.ndarray:

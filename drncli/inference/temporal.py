@@ -8,21 +8,20 @@ import math
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-import cv2
 import numpy as np
 
 from drncli.images.arrays import resized
 from drncli.images.limits import keep_range
-from drncli.inference.engine import Estimate
-from drncli.inference.runtimes.base import Runtime
-from drncli.model.finishing import Tone, apply_tone
+from drncli.images.photo import Photo
+from drncli.inference.engine import Engine, Estimate, Seen
+from drncli.inference.motion import PROBE, Motion, MotionTracker, warped
+from drncli.inference.settings import Settings
+from drncli.model.finishing import Tone, apply_tone, greyness
 from drncli.model.results import Haze
 
 _MEMORY = 0.7  # seconds over which the past fades to 1/e
 _DRIFT = 10 / 255  # a second: the fastest that dehazing may change the mean brightness
-_STILL = 0.025  # a cell that differs by much more than this from where the flow says it was shows something new
-_CUT = 0.3  # change of an 8×8 copy that exposure does not explain, as a share of the two frames' contrast
-_PROBE = 64
+_CARRIED = 0.09  # seconds for which the network's estimate may stand in for those of later frames
 _UNSEEN = 1e-3  # an optical depth or a change of brightness that is too small to see
 Value = TypeVar("Value", float, np.ndarray)
 
@@ -31,7 +30,6 @@ Value = TypeVar("Value", float, np.ndarray)
 class _Frame:
     time: float
     probe: np.ndarray  # 1×3×h×w, a small copy
-    guide: np.ndarray  # a grey copy with its contrast evened out, for the optical flow
     weights: np.ndarray | float  # the mask at that size, from 0 to 1
     haze: Haze[np.ndarray]
     tone: Tone[np.ndarray]
@@ -40,41 +38,37 @@ class _Frame:
 
 
 class TemporalSmoother:
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
-        self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
+    def __init__(self, engine: Engine) -> None:
+        self._engine, self._runtime, self._tracker = engine, engine.runtime, MotionTracker()
         self._past: _Frame | None = None
+        self._unsmoothed: Estimate | None = None
+        self._estimated_at = 0.0
 
-    def __call__(self, estimate: Estimate, time: float) -> Estimate:
-        """`estimate`, of the frame at `time` seconds, smoothed. Frames must come in order."""
-        probe, haze, tone, past = _pooled(estimate.thumbnail, _PROBE), estimate.haze, estimate.tone, self._past
-        weights = 1.0 if estimate.mask is None else resized(estimate.mask, _PROBE, _PROBE) / np.float32(255)
+    def __call__(self, photo: Photo, settings: Settings, time: float) -> Estimate:
+        """The smoothed estimate of the frame at `time` seconds. Frames must come in order, with the same settings."""
+        seen = self._engine.see(photo, settings)
+        probe, motion = self._tracker(seen.thumbnail)
+        if self._unsmoothed and motion and motion.explains_the_frame and 0 < time - self._estimated_at < _CARRIED:
+            estimate = _carried(self._unsmoothed, seen, motion)
+        else:
+            estimate, self._estimated_at = self._engine.estimate(photo, settings, seen), time
+        self._unsmoothed, haze, tone = estimate, estimate.haze, estimate.tone
+
+        weights = 1.0 if seen.mask is None else resized(seen.mask, PROBE, PROBE) / np.float32(255)
         coarse, _, t, _, _ = self._runtime.invert(probe, haze)
-        frame = _Frame(
-            time,
-            probe,
-            _guide(estimate.thumbnail),
-            weights,
-            haze,
-            tone,
-            _depth(t),
-            _shift(probe, weights, coarse, tone),
-        )
-        if past is not None and _same_shot(past, frame):
-            steady = self._steadied(frame, past)
+        frame = _Frame(time, probe, weights, haze, tone, _depth(t), _shift(probe, weights, coarse, tone))
+        if self._past and motion:
+            steady = self._steadied(frame, self._past, motion)
             if not estimate.changes_nothing or max(abs(steady.depth), abs(steady.shift)) > _UNSEEN:
                 frame = steady
         self._past = frame
         return replace(estimate, haze=frame.haze, tone=frame.tone)
 
-    def _steadied(self, now: _Frame, past: _Frame) -> _Frame:
+    def _steadied(self, now: _Frame, past: _Frame, motion: Motion) -> _Frame:
         elapsed = max(now.time - past.time, 1e-3)
-        kept, exposure = math.exp(-elapsed / _MEMORY), _exposure(past.probe, now.probe)
-        flow = self._flow.calc(now.guide, past.guide, None)  # type: ignore[call-overload]
-        change = abs(now.probe - _warped(past.probe, flow)).mean((0, 1))
-        still = np.exp(-((cv2.dilate(change, np.ones((3, 3), np.uint8)) / _STILL) ** 2))
-        lag = (_warped(past.haze.airlight, flow) * exposure - now.haze.airlight) * kept
-        coefficients = _warped(past.haze.coefficients, flow)
+        kept, still = math.exp(-elapsed / _MEMORY), motion.still
+        coefficients, airlight, _ = _moved(past.haze, motion)
+        lag = (airlight - now.haze.airlight) * kept
         even = lag.mean((2, 3), keepdims=True)
         haze = Haze(
             _mixed(now.haze.coefficients, coefficients, _on_grid(still, coefficients) * kept**3),
@@ -92,6 +86,16 @@ class TemporalSmoother:
         tone = Tone(*(_mixed(ours, theirs, kept) for ours, theirs in zip(now.tone, past.tone, strict=True)))
         tone, shift = _with_shift(now, self._runtime.invert(now.probe, haze).coarse, tone, shift)
         return replace(now, haze=haze, tone=tone, depth=depth, shift=shift)
+
+
+def _moved(haze: Haze[np.ndarray], motion: Motion) -> Haze[np.ndarray]:
+    flow = motion.flow
+    return Haze(warped(haze.coefficients, flow), warped(haze.airlight, flow) * motion.exposure, haze.strength)
+
+
+def _carried(estimate: Estimate, seen: Seen, motion: Motion) -> Estimate:
+    """The last frame's estimate for this one, which spares the network."""
+    return replace(estimate, **vars(seen), haze=_moved(estimate.haze, motion), grey=greyness(seen.thumbnail))
 
 
 def _with_shift(frame: _Frame, coarse: np.ndarray, tone: Tone[np.ndarray], shift: float) -> tuple[Tone, float]:
@@ -116,27 +120,8 @@ def _mixed(now: Value, before: Value, kept: Value | float) -> Value:
     return now + (before - now) * kept
 
 
-def _guide(thumbnail: np.ndarray) -> np.ndarray:
-    return cv2.equalizeHist(cv2.convertScaleAbs(resized(thumbnail[0, 1], 256, 256), alpha=255))
-
-
-def _warped(grid: np.ndarray, flow: np.ndarray) -> np.ndarray:
-    """The last frame's `grid`, moved to where its content is now."""
-    height, width = grid.shape[2:]
-    shift = resized(flow, height, width) * np.array([width, height], np.float32) / len(flow)
-    places = shift + np.indices((height, width), np.float32)[::-1].transpose(1, 2, 0)
-    across, down = cv2.split(places)
-    return np.stack([cv2.remap(p, across, down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE) for p in grid[0]])[
-        None
-    ]
-
-
 def _on_grid(plane: np.ndarray, grid: np.ndarray) -> np.ndarray:
     return resized(plane, *grid.shape[2:])
-
-
-def _pooled(image: np.ndarray, side: int) -> np.ndarray:
-    return np.stack([cv2.resize(plane, (side, side), interpolation=cv2.INTER_AREA) for plane in image[0]])[None]
 
 
 def _depth(t: np.ndarray) -> float:
@@ -145,18 +130,3 @@ def _depth(t: np.ndarray) -> float:
 
 def _shift(probe: np.ndarray, weights: np.ndarray | float, coarse: np.ndarray, tone: Tone[np.ndarray]) -> float:
     return float(((keep_range(apply_tone(coarse, probe, tone), probe) - probe) * weights).mean())
-
-
-def _exposure(before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    """The factor by which each channel changed, as 1×3×1×1. It is a median, so what moves counts little."""
-    lit = (before + after).max(1)[0] > 0.04
-    return np.median(((after + 0.01) / (before + 0.01))[..., lit | ~lit.any()], axis=2)[..., None, None]
-
-
-def _same_shot(past: _Frame, now: _Frame) -> bool:
-    if any(ours.shape != theirs.shape for ours, theirs in zip(now.haze, past.haze, strict=True)):
-        return False
-    before, after = _pooled(past.probe, 8), _pooled(now.probe, 8)
-    before = before * (after.mean() / max(before.mean(), _UNSEEN))
-    contrast = before.std((2, 3)).mean() + after.std((2, 3)).mean()
-    return bool(abs(after - before).mean() <= _CUT * contrast + 0.005)

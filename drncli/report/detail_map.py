@@ -1,5 +1,6 @@
 """What `drn detail-map` writes: one map, the sheet of every stage, or the arrays."""
 
+import math
 import zipfile
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +16,7 @@ from drncli.model.results import Outputs
 from drncli.report.pictures import as_picture, labelled_sheet, visible_detail
 
 _PANEL_SIDE = 800
+_PIXELS_IN_ONE_PASS = 13_000_000  # at 52 bytes each
 
 
 def write_map(dehazer: Dehazer, estimate: Estimate, name: str, target: Path) -> None:
@@ -44,7 +46,12 @@ def write_sheet(dehazer: Dehazer, estimate: Estimate, target: Path) -> None:
 
 
 def write_arrays(dehazer: Dehazer, estimate: Estimate, target: Path) -> None:
+    """In one pass or, where the five would take too much memory together, in one pass each."""
+    names = Outputs._fields
+    passes = [names] if math.prod(estimate.pixels.shape[:2]) <= _PIXELS_IN_ONE_PASS else [(name,) for name in names]
     with atomic_path(target) as partial, zipfile.ZipFile(partial, "w") as archive:
-        for name in Outputs._fields:
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
-                np.save(file, dehazer.named_outputs(estimate, [name])[name])
+        for some in passes:
+            arrays = dehazer.named_outputs(estimate, some)
+            for name in some:
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                    np.save(file, arrays.pop(name))

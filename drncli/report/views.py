@@ -47,23 +47,23 @@ def render(dehazer: Dehazer, photo: Photo, choices: Sequence[Settings], side: in
         return View(_shown(whole, small_alpha, first.space), _shown(crop, crop_alpha, first.space), transmission)
 
     before = view(small.pixels, photo.pixels[region], np.full((*tiny.pixels.shape[:2], 3), 255, np.uint8))
-    maps: dict[bytes, np.ndarray] = {}
-    made: dict[bytes, View] = {}
+    distinct = {_key(estimate): estimate for estimate in estimates if not estimate.changes_nothing}
+    wholes = dehazer.restore_each([replace(each, pixels=small.pixels, mask=small.mask) for each in distinct.values()])
+    if small.pixels.shape == photo.pixels.shape:
+        crops = [whole[region] for whole in wholes]
+    else:
+        crops = dehazer.restore_each(list(distinct.values()), region)
+    maps = {
+        depth: as_picture(dehazer.named_outputs(replace(tiny, haze=haze), ["transmission"])["transmission"])
+        for depth, haze in {depth: estimate.haze for (depth, _), estimate in distinct.items()}.items()
+    }
+    made = {key: view(whole, crop, maps[key[0]]) for key, whole, crop in zip(distinct, wholes, crops, strict=True)}
+    return Views(before, [made.get(_key(estimate), before) for estimate in estimates], region, first.found)
 
-    def after(estimate: Estimate) -> View:
-        if estimate.changes_nothing:
-            return before
-        depth = estimate.haze.strength.tobytes()
-        if depth not in maps:
-            named = dehazer.named_outputs(replace(tiny, haze=estimate.haze, detail=0), ["transmission"])
-            maps[depth] = as_picture(named["transmission"])
-        if (key := depth + b"".join(part.tobytes() for part in estimate.tone)) not in made:
-            whole = dehazer.restore(replace(estimate, pixels=small.pixels, mask=small.mask))
-            crop = whole[region] if max(photo.pixels.shape[:2]) <= side else dehazer.restore(estimate, region)
-            made[key] = view(whole, crop, maps[depth])
-        return made[key]
 
-    return Views(before, [after(estimate) for estimate in estimates], region, first.found)
+def _key(estimate: Estimate) -> tuple[bytes, bytes]:
+    """What decides t, and the tone."""
+    return estimate.haze.strength.tobytes(), b"".join(part.tobytes() for part in estimate.tone)
 
 
 def _reduced(estimate: Estimate, side: int) -> Estimate:

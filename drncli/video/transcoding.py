@@ -55,7 +55,7 @@ def dehaze_video(
         fitted = settings if settings.mask is None else replace(settings, mask=shape.fitted(settings.mask))
 
         def estimated(frame: VideoFrame) -> tuple[VideoFrame, Estimate]:
-            return frame, smoother(dehazer.estimate(shape.to_photo(frame), fitted), frame.time)
+            return frame, smoother(shape.to_photo(frame), fitted, frame.time)
 
         for number, (frame, estimate) in enumerate(_ahead(estimated, frames)):
             if stop.is_set():

@@ -15,7 +15,9 @@ from drncli.config.migration import VERSION, migrated_model
 from drncli.config.schema import ModelConfig
 from drncli.errors import DrnError, cause
 
-SHIPPED = {name: Path(__file__).with_name(f"{name}.safetensors") for name in ("default", "paper")}
+SHIPPED: dict[str | Path, Path] = {
+    name: Path(__file__).with_name(f"{name}.safetensors") for name in ("default", "paper")
+}
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ def read_weights(name: str | Path) -> Weights:
     """`default`, `paper`, `dcp`, a weights file, or a run folder for its best weights."""
     if name == "dcp":
         return Weights("dcp")
-    path = SHIPPED[name] if isinstance(name, str) and name in SHIPPED else Path(name)
+    path = Path(SHIPPED.get(name, name))
     if path.is_dir():
         path /= "best.safetensors"
     if not path.is_file():

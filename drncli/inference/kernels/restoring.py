@@ -1,6 +1,5 @@
 """The default model's work on each pixel in one pass: Eq. 2, the DRN's detail and the tone."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,10 +7,10 @@ from numba import float32, int64, uintp
 
 from drncli.inference.kernels.compiling import compiled, given, inlined, pixel_at
 from drncli.inference.kernels.rgb import Rgb, spread
-from drncli.inference.runtimes.base import Box
+from drncli.inference.runtimes.base import Box, PartResult, Tile
 from drncli.model.finishing import Tone, finished
 from drncli.model.inversion import amplified, transmission_of, widened
-from drncli.model.results import Haze, Window
+from drncli.model.results import Haze
 from drncli.model.sampling import grid_places
 from drncli.physics.arrays import channel_sum
 from drncli.physics.scattering import matched_airlight, unscatter
@@ -25,24 +24,16 @@ _PLANAR, _TABLE = given(float32, 3), given(float32, 2)
 
 
 def restorer(
-    hazy: np.ndarray,
-    haze: Haze[np.ndarray],
-    window: Window[np.ndarray],
-    blocks: np.ndarray | None,
-    fusion: tuple[float, float],
-    tone: Tone[np.ndarray],
-    is_grey: np.ndarray,
-) -> Callable[[Box], np.ndarray]:
-    """From a part of the tile `hazy`, which starts on a block, to its finished 1×3×h×w pixels.
-
-    `blocks` is the DRN's output, and `fusion` the last two arguments of `amplified`.
-    """
+    tile: Tile, haze: Haze[np.ndarray], tone: Tone[np.ndarray], is_grey: np.ndarray, full_opacity: float
+) -> PartResult:
+    """Each part must start on one of the DRN's blocks."""
+    hazy, window, detail, blocks = tile
     coefficients, airlight, strength = widened(haze, window.columns)
     if coefficients.shape[1] == 4:  # A is not matched to the pixels.
         coefficients = np.concatenate([coefficients, np.ones_like(coefficients[:, :1])], 1)
     places = np.concatenate([grid_places(window.rows, grid.shape[2]) for grid in (coefficients, airlight)])
     constants = np.empty((3, len(tone) + 3), np.float32)
-    for column, value in zip(constants.T, (*tone, is_grey, *fusion), strict=True):
+    for column, value in zip(constants.T, (*tone, is_grey, full_opacity, detail), strict=True):
         column[:] = np.ravel(value)
     table = transmission_of(_LOGITS, strength.ravel())
     blocks = np.empty((0, 0, 0), np.float32) if blocks is None else blocks

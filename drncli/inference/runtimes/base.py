@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,16 @@ from drncli.model.results import Haze, Outputs, Window
 
 Box = tuple[slice, slice]
 PartOutputs = Callable[[Box, np.ndarray], Outputs[np.ndarray]]  # from a part of a tile, and that part's pixels
+PartResult = Callable[[Box], np.ndarray]  # from a part of a tile to its final pixels
+
+
+class Tile(NamedTuple):
+    """A part of an image, with the work on it that no estimate changes."""
+
+    hazy: np.ndarray  # 1×3×h×w
+    window: Window[np.ndarray]
+    detail: float  # a factor on the DRN's correction
+    blocks: np.ndarray | None = None  # that correction, where the runtime makes it ahead
 
 
 class Runtime(ABC):
@@ -33,21 +44,14 @@ class Runtime(ABC):
     def invert(self, image: np.ndarray, haze: Haze[np.ndarray]) -> Outputs[np.ndarray]:
         """Eq. 2 on a small copy of the whole image."""
 
-    @abstractmethod
-    def restore(
-        self, hazy: np.ndarray, haze: Haze[np.ndarray], window: Window[np.ndarray], detail: float = 1
-    ) -> PartOutputs:
-        """Run the networks on the tile `hazy`. What is left to do is done for each part that is asked for."""
+    def prepare(self, hazy: np.ndarray, window: Window[np.ndarray], detail: float) -> Tile:
+        return Tile(hazy, window, detail)
 
-    def kernel(
-        self,
-        hazy: np.ndarray,
-        haze: Haze[np.ndarray],
-        window: Window[np.ndarray],
-        detail: float,
-        tone: Tone[np.ndarray],
-        is_grey: np.ndarray,
-    ) -> Callable[[Box], np.ndarray]:
+    @abstractmethod
+    def restore(self, tile: Tile, haze: Haze[np.ndarray]) -> PartOutputs:
+        """Do what needs the whole tile. What is left to do is done for each part that is asked for."""
+
+    def kernel(self, tile: Tile, haze: Haze[np.ndarray], tone: Tone[np.ndarray], is_grey: np.ndarray) -> PartResult:
         """If it `has_kernel`: `restore` and `finished` in one compiled pass, which gives only the final pixels."""
         raise NotImplementedError
 

@@ -7,7 +7,6 @@ tools/build_graphs.py traces them from `DefaultNet`.
 import ctypes
 import os
 import weakref
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +14,7 @@ import onnxruntime
 from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument
 
 from drncli.config.schema import DefaultModel
-from drncli.inference.runtimes.base import Box, PartOutputs, Runtime
+from drncli.inference.runtimes.base import Box, PartOutputs, PartResult, Runtime, Tile
 from drncli.model.finishing import Tone
 from drncli.model.inversion import fuse, invert, invert_rows, widened
 from drncli.model.results import Haze, Outputs, Window
@@ -56,10 +55,11 @@ class OnnxRuntime(Runtime):
     def invert(self, image: np.ndarray, haze: Haze[np.ndarray]) -> Outputs[np.ndarray]:
         return invert(image, haze, whole(image))
 
-    def restore(
-        self, hazy: np.ndarray, haze: Haze[np.ndarray], window: Window[np.ndarray], detail: float = 1
-    ) -> PartOutputs:
-        blocks = self._blocks(hazy, detail)
+    def prepare(self, hazy: np.ndarray, window: Window[np.ndarray], detail: float) -> Tile:
+        return Tile(hazy, window, detail, self._drn.run(None, {"hazy": hazy})[0][0] if detail else None)
+
+    def restore(self, tile: Tile, haze: Haze[np.ndarray]) -> PartOutputs:
+        _, window, detail, blocks = tile
         coefficients, airlight, strength = widened(haze, window.columns)
 
         def outputs_of(part: Box, pixels: np.ndarray) -> Outputs[np.ndarray]:
@@ -72,21 +72,10 @@ class OnnxRuntime(Runtime):
 
         return outputs_of
 
-    def kernel(
-        self,
-        hazy: np.ndarray,
-        haze: Haze[np.ndarray],
-        window: Window[np.ndarray],
-        detail: float,
-        tone: Tone[np.ndarray],
-        is_grey: np.ndarray,
-    ) -> Callable[[Box], np.ndarray]:
+    def kernel(self, tile: Tile, haze: Haze[np.ndarray], tone: Tone[np.ndarray], is_grey: np.ndarray) -> PartResult:
         from drncli.inference.kernels.restoring import restorer
 
-        return restorer(hazy, haze, window, self._blocks(hazy, detail), (TRACED.detail_opacity, detail), tone, is_grey)
-
-    def _blocks(self, hazy: np.ndarray, detail: float) -> np.ndarray | None:
-        return self._drn.run(None, {"hazy": hazy})[0][0] if detail else None
+        return restorer(tile, haze, tone, is_grey, TRACED.detail_opacity)
 
 
 def _release(sessions: list[onnxruntime.InferenceSession], owner: int) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from drncli.inference.runtimes.base import PartOutputs, Runtime
+from drncli.inference.runtimes.base import PartOutputs, Runtime, Tile
 from drncli.inference.runtimes.devices import inference_on
 from drncli.model.base import Model
 from drncli.model.results import Haze, Outputs, Window
@@ -42,10 +42,8 @@ class TorchRuntime(Runtime):
             hazy = self._tensor(image)
             return Outputs(*map(_array, self._model.invert(hazy, Haze(*map(self._tensor, haze)), whole(hazy))))
 
-    def restore(
-        self, hazy: np.ndarray, haze: Haze[np.ndarray], window: Window[np.ndarray], detail: float = 1
-    ) -> PartOutputs:
-        tensor = self._tensor
+    def restore(self, tile: Tile, haze: Haze[np.ndarray]) -> PartOutputs:
+        tensor, (hazy, window, detail, _) = self._tensor, tile
         with self._running():
             outputs = self._model.restore(tensor(hazy), Haze(*map(tensor, haze)), Window(*map(tensor, window)), detail)
             arrays = [np.broadcast_to(_array(planes), (*planes.shape[:2], *hazy.shape[2:])) for planes in outputs]
