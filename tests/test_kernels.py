@@ -63,7 +63,7 @@ def test_the_loops_agree_with_the_arrays(dehazer, monkeypatch, case):
 
 
 def test_a_region_is_that_part_of_the_whole(dehazer):
-    estimate = dehazer.estimate(Photo(hazed(scene(2, 450, 610)), Format.PNG), Settings())
+    estimate = dehazer.estimate(Photo(hazed(scene(2, 650, 810)), Format.PNG), Settings())
     region = slice(101, 290), slice(203, 333)
     assert np.abs(dehazer.restore(estimate, region).astype(int) - dehazer.restore(estimate)[region]).max() <= 1
 

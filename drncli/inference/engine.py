@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 _STRIP_PIXELS = 60_000
 # Loading the compiled loops takes longer than they would save on a smaller image.
-_KERNEL_PIXELS = 200_000
+_KERNEL_PIXELS = 500_000
 Strips = list[tuple[Box, Box]]  # each one's place in the image, and in its tile
 TileWork = Callable[[Tile, Strips], None]
 

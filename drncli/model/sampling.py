@@ -23,6 +23,13 @@ def upsample(grid: Array, window: Window[Array]) -> Array:
 
 
 def upsample_across(grid: Array, columns: Array) -> Array:
+    if isinstance(grid, np.ndarray):  # For a product this large BLAS starts threads, which then spin on every core.
+        [places] = grid_places(columns, grid.shape[-1])
+        before = places.astype(np.intp)
+        widened = np.diff(grid, append=grid[..., -1:]).take(before, -1, mode="clip")
+        widened *= places - np.floor(places)
+        widened += grid.take(before, -1, mode="clip")
+        return widened
     weights, cells = _bilinear_weights(columns, grid.shape[-1])
     return grid[..., cells] @ weights[:, None]
 

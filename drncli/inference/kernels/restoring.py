@@ -9,9 +9,9 @@ from drncli.inference.kernels.compiling import compiled, given, inlined, pixel_a
 from drncli.inference.kernels.rgb import Rgb, spread
 from drncli.inference.runtimes.base import Box, PartResult, Tile
 from drncli.model.finishing import Tone, finished
-from drncli.model.inversion import amplified, transmission_of, widened
-from drncli.model.results import Haze
-from drncli.model.sampling import grid_places
+from drncli.model.inversion import amplified, transmission_of
+from drncli.model.results import Haze, Window
+from drncli.model.sampling import grid_places, upsample_across
 from drncli.physics.arrays import channel_sum
 from drncli.physics.scattering import matched_airlight, unscatter
 
@@ -28,16 +28,16 @@ def restorer(
 ) -> PartResult:
     """Each part must start on one of the DRN's blocks."""
     hazy, window, detail, blocks = tile
-    coefficients, airlight, strength = widened(haze, window.columns)
-    if coefficients.shape[1] == 4:  # A is not matched to the pixels.
-        coefficients = np.concatenate([coefficients, np.ones_like(coefficients[:, :1])], 1)
-    places = np.concatenate([grid_places(window.rows, grid.shape[2]) for grid in (coefficients, airlight)])
+    (coefficients, rows), (airlight, airlight_rows) = (_widened(grid, window) for grid in haze[:2])
+    if len(coefficients) == _CHROMA:  # A is not matched to the pixels.
+        coefficients = np.concatenate([coefficients, np.ones_like(coefficients[:1])])
+    places = np.concatenate([rows, airlight_rows])
     constants = np.empty((3, len(tone) + 3), np.float32)
     for column, value in zip(constants.T, (*tone, is_grey, full_opacity, detail), strict=True):
         column[:] = np.ravel(value)
-    table = transmission_of(_LOGITS, strength.ravel())
+    table = transmission_of(_LOGITS, haze.strength.ravel())
     blocks = np.empty((0, 0, 0), np.float32) if blocks is None else blocks
-    inputs = [np.ascontiguousarray(array) for array in (hazy[0], coefficients[0], airlight[0], blocks)]
+    inputs = [np.ascontiguousarray(array) for array in (hazy[0], coefficients, airlight, blocks)]
 
     def final_of(part: Box) -> np.ndarray:
         rows, columns = part
@@ -46,6 +46,13 @@ def restorer(
         return final[None]
 
     return final_of
+
+
+def _widened(grid: np.ndarray, window: Window[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of `grid` that the window touches, at its columns, and where its own rows lie among them."""
+    places = grid_places(window.rows, grid.shape[2])
+    first, last = int(places[0, 0]), int(places[0, -1]) + 1
+    return upsample_across(grid[0, :, first : last + 1], window.columns), places - first
 
 
 @inlined
