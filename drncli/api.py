@@ -126,8 +126,7 @@ class Dehazer(steps.Dehazer):
             results = []
             for photo in arrays.photos_of(frame):
                 with _naming(frame):
-                    estimate = smoother(photo, settings, count / fps)
-                results.append(photo.with_pixels(self.restore(estimate)))
+                    results.append(photo.with_pixels(smoother.restored(photo, settings, count / fps)))
                 _warn([] if count else self.caveats(photo), stacklevel=3)
                 count += 1
             yield arrays.as_given(results, frame)

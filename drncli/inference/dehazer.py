@@ -62,7 +62,9 @@ class Dehazer:
 
     def restore_each(self, estimates: Sequence[Estimate], region: Box | None = None) -> list[np.ndarray]:
         """`restore` for several of one photo's `estimates`, each of which changes something. The DRN runs once."""
-        return self._engine.restore_each(estimates, region) if estimates else []
+        if not estimates:
+            return []
+        return self._engine.restore_each(estimates, self._engine.tiles(estimates[0], estimates[0].detail, region))
 
     def named_outputs(
         self, estimate: Estimate, names: Iterable[str] = Outputs._fields, dtype: type = np.float32

@@ -1,12 +1,8 @@
 """Two passes over an image of any size, in bounded memory: one to estimate its haze, one to restore it in tiles."""
 
 import math
-import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cache
-from itertools import pairwise, product
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,18 +15,15 @@ from drncli.inference.masks import require_fit
 from drncli.inference.runtimes.base import Box, PartResult, Runtime, Tile
 from drncli.inference.settings import Settings
 from drncli.inference.thumbnail import downsample
+from drncli.inference.tiling import Strips, Tiles, within
 from drncli.model.finishing import Tone, finished, greyness, is_neutral, plan
-from drncli.model.results import Haze, Outputs, Window
-from drncli.model.sampling import pixel_centres
+from drncli.model.results import Haze, Outputs
 
 if TYPE_CHECKING:
     from drncli.inference.kernels.eight_bit import EightBit
 
-_STRIP_PIXELS = 60_000
 # Loading the compiled loops takes longer than they would save on a smaller image.
 _KERNEL_PIXELS = 500_000
-Strips = list[tuple[Box, Box]]  # each one's place in the image, and in its tile
-TileWork = Callable[[Tile, Strips], None]
 
 
 @dataclass(frozen=True)
@@ -94,25 +87,23 @@ class Engine:
             scaled, tone = plan(thumbnail, haze, self.runtime.invert, strength, toned, trusted, white)
             yield Estimate(seen.pixels, seen.space, seen.mask, thumbnail, scaled, tone, grey, settings.detail, found)
 
+    def tiles(self, seen: Seen, detail: float, region: Box | None = None) -> Tiles:
+        return Tiles(self.runtime, self._tile, self._workers, seen.pixels, self._space(seen).decode, detail, region)
+
     def restore(self, estimate: Estimate, region: Box | None = None) -> np.ndarray:
         """The result, stored as the input was. Where nothing changes, it is the input itself."""
         if estimate.changes_nothing:
             return estimate.pixels if region is None else estimate.pixels[region]
-        return self.restore_each([estimate], region)[0]
+        return self.restore_each([estimate], self.tiles(estimate, estimate.detail, region))[0]
 
-    def restore_each(self, estimates: Sequence[Estimate], region: Box | None = None) -> list[np.ndarray]:
+    def restore_each(self, estimates: Sequence[Estimate], tiles: Tiles) -> list[np.ndarray]:
         """For estimates that differ only in their haze and tone. They share the DRN's work."""
-        first = estimates[0]
-        pixels, mask = first.pixels, first.mask
-        wanted = _bounds(region, pixels)
-        # Tiles start where the model's grid does.
-        rows, columns = (slice(part.start - part.start % self.runtime.alignment, part.stop) for part in wanted)
-        results = [np.empty(pixels[rows, columns].shape, pixels.dtype) for _ in estimates]
-        compiled = self.runtime.has_kernel and math.prod(pixels.shape[:2]) >= _KERNEL_PIXELS
-        space = _compiled_space(first) if compiled else first.space
+        pixels, mask, space = tiles.pixels, estimates[0].mask, self._space(estimates[0])
+        top, left = (part.start for part in tiles.covered)
+        results = [np.empty(pixels[tiles.covered].shape, pixels.dtype) for _ in estimates]
 
         def finals(tile: Tile, estimate: Estimate) -> PartResult:
-            if compiled:
+            if self._compiles(estimate):
                 return self.runtime.kernel(tile, estimate.haze, estimate.tone, estimate.grey)
             outputs_of = self._outputs(tile, estimate)
             return lambda part: outputs_of(part).final
@@ -125,10 +116,10 @@ class Engine:
                     if mask is not None:
                         stored = _blended(stored, pixels[box], mask[box][..., None])
                         stored = stored if result.dtype.kind == "f" else stored.round()
-                    result[_within(box, rows.start, columns.start)] = stored
+                    result[within(box, top, left)] = stored
 
-        self._each_tile(first, space.decode, work, (rows, columns))
-        return [result[_within(wanted, rows.start, columns.start)] for result in results]
+        tiles.each(work)
+        return [result[within(tiles.wanted, top, left)] for result in results]
 
     def outputs(
         self, estimate: Estimate, names: Iterable[str] = Outputs._fields, dtype: type = np.float32
@@ -152,7 +143,10 @@ class Engine:
                 for name, array in arrays.items():
                     array[box] = getattr(outputs, name)[0].transpose(1, 2, 0)
 
-        self._each_tile(estimate, lambda stored: estimate.space.to_srgb(estimate.space.native(stored)), work)
+        def exactly(stored: np.ndarray) -> np.ndarray:
+            return estimate.space.to_srgb(estimate.space.native(stored))
+
+        Tiles(self.runtime, self._tile, self._workers, estimate.pixels, exactly, estimate.detail).each(work)
         return arrays
 
     def _outputs(self, tile: Tile, estimate: Estimate, finish: bool = True) -> Callable[[Box], Outputs[np.ndarray]]:
@@ -169,60 +163,16 @@ class Engine:
 
         return outputs_of
 
-    def _each_tile(
-        self, estimate: Estimate, decode: Callable[[np.ndarray], np.ndarray], use: TileWork, region: Box | None = None
-    ) -> None:
-        """The networks run on tiles, with a margin. The rest runs on strips of those, which stay in the cache."""
-        size, margin, alignment = estimate.pixels.shape[:2], self.runtime.margin, self.runtime.alignment
+    def _compiles(self, seen: Seen) -> bool:
+        return self.runtime.has_kernel and math.prod(seen.pixels.shape[:2]) >= _KERNEL_PIXELS
 
-        def work(box: Box) -> None:
-            rows, columns = box
-            top, left = max(0, rows.start - margin), max(0, columns.start - margin)
-            hazy = decode(estimate.pixels[top : rows.stop + margin, left : columns.stop + margin])
-            places = zip((top, left), hazy.shape[2:], size, strict=True)
-            window = Window(*(pixel_centres(start, start + length, side, hazy) for start, length, side in places))
-            step = max(1, _STRIP_PIXELS // (columns.stop - columns.start) // alignment) * alignment
-            strips = [((part, columns), _within((part, columns), top, left)) for part in _cut(rows, step)]
-            use(self.runtime.prepare(hazy, window, estimate.detail), strips)
+    def _space(self, seen: Seen) -> "Srgb | EightBit":
+        matrix = seen.space.byte_matrix()
+        if matrix is None or seen.pixels.shape[2] != 3 or not self._compiles(seen):
+            return seen.space
+        from drncli.inference.kernels.eight_bit import EightBit
 
-        boxes = list(product(*map(self._spans, _bounds(region, estimate.pixels))))
-        parallel = self._workers > 1 and len(boxes) > 1
-        list(_pool(self._workers, os.getpid()).map(work, boxes) if parallel else map(work, boxes))
-
-    def _spans(self, part: slice) -> list[slice]:
-        """Nearly equal spans that cover `part`, each a whole number of the model's cells after its start."""
-        length, step = part.stop - part.start, self.runtime.alignment
-        return _cut(part, math.ceil(length / max(1, round(length / self._tile)) / step) * step)
-
-
-def _cut(part: slice, size: int) -> list[slice]:
-    return [slice(*ends) for ends in pairwise([*range(part.start, part.stop, size), part.stop])]
-
-
-def _bounds(region: Box | None, pixels: np.ndarray) -> Box:
-    """`region`, or the whole image, with each end as a number."""
-    rows, columns = region or (slice(None), slice(None))
-    return slice(*rows.indices(pixels.shape[0])[:2]), slice(*columns.indices(pixels.shape[1])[:2])
-
-
-def _within(box: Box, top: int, left: int) -> Box:
-    rows, columns = box
-    return slice(rows.start - top, rows.stop - top), slice(columns.start - left, columns.stop - left)
-
-
-@cache
-def _pool(workers: int, process: int) -> ThreadPoolExecutor:
-    """Outside the engine, so that it can be pickled; and by process, since threads do not survive a fork."""
-    return ThreadPoolExecutor(workers, "drn-tile")
-
-
-def _compiled_space(estimate: Estimate) -> "Srgb | EightBit":
-    matrix = estimate.space.byte_matrix()
-    if matrix is None or estimate.pixels.shape[2] != 3:
-        return estimate.space
-    from drncli.inference.kernels.eight_bit import EightBit
-
-    return EightBit(matrix)
+        return EightBit(matrix)
 
 
 def _mask_of(photo: Photo, given: np.ndarray | None) -> np.ndarray | None:

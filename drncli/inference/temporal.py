@@ -46,7 +46,19 @@ class TemporalSmoother:
 
     def __call__(self, photo: Photo, settings: Settings, time: float) -> Estimate:
         """The smoothed estimate of the frame at `time` seconds. Frames must come in order, with the same settings."""
-        seen = self._engine.see(photo, settings)
+        return self._smoothed(photo, self._engine.see(photo, settings), settings, time)
+
+    def restored(self, photo: Photo, settings: Settings, time: float) -> np.ndarray:
+        """That estimate's result, with the least delay: after a hazy frame, the DRN does not wait for the estimate."""
+        seen, tiles = self._engine.see(photo, settings), None
+        if self._unsmoothed and not self._unsmoothed.changes_nothing:
+            (tiles := self._engine.tiles(seen, settings.detail)).start()
+        estimate = self._smoothed(photo, seen, settings, time)
+        if tiles is None or estimate.changes_nothing:
+            return self._engine.restore(estimate)
+        return self._engine.restore_each([estimate], tiles)[0]
+
+    def _smoothed(self, photo: Photo, seen: Seen, settings: Settings, time: float) -> Estimate:
         probe, motion = self._tracker(seen.thumbnail)
         if self._unsmoothed and motion and motion.explains_the_frame and 0 < time - self._estimated_at < _CARRIED:
             estimate = _carried(self._unsmoothed, seen, motion)

@@ -34,7 +34,7 @@ def restorer(
     places = np.concatenate([rows, airlight_rows])
     constants = np.empty((3, len(tone) + 3), np.float32)
     for column, value in zip(constants.T, (*tone, is_grey, full_opacity, detail), strict=True):
-        column[:] = np.ravel(value)
+        column[:] = np.asarray(value).ravel()
     table = transmission_of(_LOGITS, haze.strength.ravel())
     blocks = np.empty((0, 0, 0), np.float32) if blocks is None else blocks
     inputs = [np.ascontiguousarray(array) for array in (hazy[0], coefficients, airlight, blocks)]

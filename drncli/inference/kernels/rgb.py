@@ -15,6 +15,7 @@ from drncli.physics.arrays import channel_sum, is_everywhere, library
 
 # Inlined, and with no check for a division by zero, a loop becomes vector instructions.
 OPTIONS = {"forceinline": True, "error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_OVERLOAD: dict[str, Any] = {"jit_options": OPTIONS, "strict": False}  # Strictly, annotations would have to match.
 
 
 class Rgb(NamedTuple):
@@ -41,11 +42,11 @@ def _is_pixel(kind: types.Type) -> bool:
 
 
 def _function(target: Callable) -> Callable:
-    return overload(target, OPTIONS, strict=False)
+    return overload(target, **_OVERLOAD)
 
 
 def _method(name: str) -> Callable:
-    return overload_method(types.NamedUniTuple, name, jit_options=OPTIONS, strict=False)
+    return overload_method(types.NamedUniTuple, name, **_OVERLOAD)
 
 
 @_function(spread)
