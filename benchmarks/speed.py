@@ -175,7 +175,7 @@ def main() -> None:
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(Path(scratch), 1 if arguments.quick else arguments.repeats, arguments.quick)
-        bench.dehaze(bench.photos((800, 600), 1))  # The first large photo after an install compiles the loops.
+        bench.dehaze(bench.photos((1200, 900), 1))  # The first large photo after an install compiles the loops.
         parts = [arguments.only] if arguments.only else PARTS
         rows = [
             [work, floor, f"{least:.2f}", f"{seconds:.2f}", f"{seconds / least:.2f}", f"{memory:.2f}" if memory else ""]

@@ -1,5 +1,7 @@
 """The paper's network trained on thumbnails, with crops nested in them."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -8,10 +10,12 @@ from scenes import TINY_PAPER, save
 from drncli.config.loading import load_config
 from drncli.datasets.catalogue import paired_set
 from drncli.datasets.clear_images import find_clear_images
+from drncli.datasets.manifest import read_manifest
 from drncli.datasets.paired import PairedSource
 from drncli.datasets.samples import Shape
 from drncli.model.results import Window
 from drncli.model.sampling import upsample
+from drncli.physics.scattering import scatter
 from drncli.synthesis.source import SyntheticSource
 from drncli.training.batches import Batches
 from drncli.training.processes import Processes
@@ -42,6 +46,23 @@ def test_a_pairs_crop_lies_where_its_place_says(tmp_path, size):
 
 def test_a_synthetic_crop_lies_where_its_place_says(synthetic):
     assert misplacement(synthetic) < 0.01
+
+
+def test_a_remixed_pair_has_the_haze_of_any_pair_and_obeys_eq_1(drn, nyu):
+    drn("prepare", nyu, "-o", "data", "--per-frame", 1)
+    pairs = paired_set("traina", Path("data")).pairs
+    betas = {float(np.float32(entry.airlight)): entry.beta for entry in read_manifest(Path("data/TrainA")).entries}
+    sources, met = [PairedSource("traina", pairs, 0, 10, remix) for remix in (False, True)], set()
+    for seed in range(12):
+        own, mixed = (s.draw(*map(np.random.default_rng, (0, seed)), Shape(32, 64, nested=True)) for s in sources)
+        for before, after in ((own.crop, mixed.crop), (own.subsampled, mixed.subsampled)):
+            airlights = [float(patch.airlight[0, 0, 0]) for patch in (before, after)]
+            denser = betas[airlights[1]] / betas[airlights[0]]
+            np.testing.assert_allclose(after.transmission, before.transmission**denser, atol=0.01)
+            hazy = scatter(before.clear, after.transmission, after.airlight)
+            np.testing.assert_allclose(after.hazy, hazy, atol=0.51 / 255)
+            met.add(airlights[1])
+    assert len(met) > 4
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,7 @@ def _options(
     ] = False,
 ) -> None:
     # These give each core its own tile. BLAS, which reads this on import, would start threads within those.
-    if context.invoked_subcommand in ("dehaze", "preview", "detail-map"):
+    if context.invoked_subcommand in ("dehaze", "preview", "detail-map", "evaluate"):
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
