@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
+from scenes import save
 
 from drncli.errors import UsageError
 from drncli.inference.runtimes.devices import has_fast_bfloat16, inference_on, pick_device
@@ -71,3 +72,12 @@ def test_tf32_is_off_for_cuda_inference_and_the_callers_choice_comes_back(matmul
 def test_bfloat16_is_for_cpus_that_have_it(monkeypatch, flags, fast):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: flags)
     assert has_fast_bfloat16(torch.device("cpu")) is fast
+
+
+def test_a_full_gpu_is_reported_as_a_lack_of_memory(drn, hazy, monkeypatch):
+    def allocate(*_):
+        raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
+
+    monkeypatch.setattr(DarkChannelPrior, "estimate", allocate)
+    errors = drn("dehaze", save("a.png", hazy), "-o", "out", "--model", "dcp", status=1).err
+    assert "a.png: there is not enough memory for it" in errors

@@ -344,3 +344,16 @@ def test_face_regions_stay_on_their_faces(drn, orientation):
     assert numbers("w:Rectangle") == pytest.approx(box.ravel())
     assert numbers("a:x", "a:y", "a:w", "a:h") == pytest.approx([*(box[0] + box[1] / 2), *box[1]])
     assert numbers("d:w", "d:h") == list(size)
+
+
+def test_a_heic_turned_by_its_xmp_alone_has_its_faces_turned(tmp_path):
+    def faces(name, **tags):
+        pillow_heif.encode("RGB", (64, 48), bytes(64 * 48 * 3), tmp_path / name, **tags)
+        photo = read_photo(tmp_path / name)
+        assert photo.pixels.shape[:2] == (64, 48)
+        return re.search(b'w:Rectangle(?:="|>)([^"<]+)', photo.metadata.xmp)[1]
+
+    turned = b'<rdf:Description xmlns:tiff="http://ns.adobe.com/tiff/1.0/" tiff:Orientation="6"/></rdf:RDF>'
+    by_exif = faces("exif.heic", exif=camera_exif(6).tobytes(), xmp=FACES)
+    assert by_exif not in FACES
+    assert faces("xmp.heic", xmp=FACES.replace(b"</rdf:RDF>", turned)) == by_exif

@@ -8,6 +8,7 @@ import numpy as np
 from drncli.errors import MissingExtraError
 from drncli.images import exif, icc, xmp
 from drncli.images.codecs import heif, pillow
+from drncli.images.orientation import orientation
 from drncli.images.photo import Photo, Storage, check_size, lacks, rescaled, split_alpha
 
 try:
@@ -32,7 +33,7 @@ def read(path: Path) -> Photo:
     metadata = replace(  # libheif has turned the pixels upright, which leaves these tags stale.
         metadata,
         exif=metadata.exif and exif.refreshed(metadata.exif, *file.size),
-        xmp=metadata.xmp and xmp.refreshed(metadata.xmp, exif.orientation(metadata.exif) or 1),
+        xmp=metadata.xmp and xmp.refreshed(metadata.xmp, orientation(metadata.exif, metadata.xmp)),
         icc=metadata.icc or implied,
     )
     lossless = codes.get("matrix_coefficients") == 0

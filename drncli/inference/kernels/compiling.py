@@ -5,7 +5,7 @@ Loops count columns unsigned: an index that might be negative keeps a loop from 
 
 import zlib
 from collections.abc import Callable
-from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -52,11 +52,10 @@ def compiled(*arguments: numba.types.Type) -> Callable[[Callable], Callable]:
         # numba names a cached loop by this, and would not notice a change in another file by itself.
         files = sorted({__file__, rgb.__file__, *(formula.__code__.co_filename for formula in _FORMULAS)})
         loop.__qualname__ += f"_{zlib.crc32(b''.join(Path(file).read_bytes() for file in files)):08x}"
-        kernel = numba.njit(loop, nogil=True, error_model="numpy")
-        with suppress(RuntimeError):  # No folder is writable, so each process compiles for itself.
-            kernel.enable_caching()
-        kernel.compile(arguments)
-        kernel.disable_compile()
-        return kernel
+        build = partial(numba.njit, arguments, nogil=True, error_model="numpy")
+        try:
+            return build(cache=True)(loop)
+        except (RuntimeError, OSError):  # No folder can take the cache, so each process compiles for itself.
+            return build()(loop)
 
     return decorate
