@@ -1,5 +1,6 @@
 """The network rests for frames that the optical flow explains."""
 
+import cv2
 import numpy as np
 import pytest
 from scenes import hazed, scene
@@ -7,7 +8,7 @@ from scenes import hazed, scene
 from drncli.inference import temporal
 from drncli.metrics.reference import psnr
 
-WIDE = hazed(scene(0, 120, 190))
+WIDE = hazed(cv2.GaussianBlur(scene(3, 120, 190), (0, 0), 1.5))
 PAN = [WIDE[:, left : left + 160] for left in range(9)]
 
 
