@@ -68,10 +68,12 @@ def test_a_region_is_that_part_of_the_whole(dehazer):
     assert np.abs(dehazer.restore(estimate, region).astype(int) - dehazer.restore(estimate)[region]).max() <= 1
 
 
-def test_a_small_photo_needs_no_compiler(tmp_path, hazy):
+@pytest.mark.parametrize(("size", "disabled"), [((600, 800), "0"), ((650, 810), "1")])
+def test_numba_is_left_alone_for_a_small_photo_and_where_it_is_disabled(tmp_path, size, disabled):
     program = "import sys; sys.modules['numba'] = None; from drncli.cli import main; main()"
-    arguments = ["dehaze", save(tmp_path / "a.jpg", hazy), "-o", tmp_path / "out", "--device", "cpu"]
-    subprocess.run([sys.executable, "-c", program, *arguments], check=True)
+    arguments = ["dehaze", save(tmp_path / "a.jpg", hazed(scene(0, *size))), "-o", tmp_path / "out", "--device", "cpu"]
+    variables = {**os.environ, "NUMBA_DISABLE_JIT": disabled}
+    subprocess.run([sys.executable, "-c", program, *arguments], env=variables, check=True)
 
 
 def test_loops_are_cached_until_a_formula_changes_and_run_without_a_cache(tmp_path):

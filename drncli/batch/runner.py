@@ -111,7 +111,8 @@ class Batch:
         return at_depth(photo, 16) if self._encoding.bits == 16 else photo  # Bits are lost only after the work.
 
     def _photo(self, job: Job, source: str, frame: tuple[Photo, Estimate] | None) -> tuple[HazeStats, Sequence[str]]:
-        photo, estimate = frame or (photo := self._read(job), self._dehazer.estimate(photo, self._settings))
+        photo = frame[0] if frame else self._read(job)
+        estimate = frame[1] if frame else self._dehazer.estimate(photo, self._settings)
         photo, stats = photo.with_pixels(self._dehazer.restore(estimate)), self._dehazer.stats(estimate)
         del estimate  # and with it the input, before the encoder takes its memory
         with self._result_path(job, source) as partial:

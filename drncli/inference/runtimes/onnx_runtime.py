@@ -30,7 +30,7 @@ onnxruntime.disable_telemetry_events()  # for Windows builds that ignore the var
 
 class OnnxRuntime(Runtime):
     device, tile, has_detail, has_tone, heavy = "cpu", 768, TRACED.drn, TRACED.tone, False
-    has_kernel = True
+    has_kernel = os.environ.get("NUMBA_DISABLE_JIT", "0") == "0"  # The loops cannot run uncompiled.
 
     def __init__(self, weights: Weights, threads: int) -> None:
         if not all(name.startswith(_PARTS) for name in weights.arrays):
