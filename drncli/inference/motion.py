@@ -10,7 +10,7 @@ from drncli.images.arrays import resized
 PROBE = 64
 _STILL = 0.025  # a cell that differs by much more than this from where the flow says it was shows something new
 _CUT = 0.3  # change of an 8×8 copy that exposure does not explain, as a share of the two frames' contrast
-_MOSTLY_STILL, _SAME_EXPOSURE = 0.9, 0.02
+_MOSTLY_STILL = 0.9
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Motion:
 
     @property
     def explains_the_frame(self) -> bool:
-        return bool(self.still.mean() > _MOSTLY_STILL and abs(self.exposure - 1).max() < _SAME_EXPOSURE)
+        return bool(self.still.mean() > _MOSTLY_STILL)
 
 
 class MotionTracker:
