@@ -119,13 +119,13 @@ class Bench:
                 kind = Format.TIFF if path.suffix == ".dng" else None
                 write_photo(read_photo(path), self.scratch / f"floor{path.suffix}", Encoding(kind, strip_metadata=True))
 
-        for name, (suffix, write) in FORMATS.items():
-            folder = self.photos((3000, 2000), 4, suffix, write)
+        for name, count in [*((name, 4) for name in FORMATS), ("PNG", 20)]:
+            folder = self.photos((3000, 2000), count, *FORMATS[name])
             floor = self.fastest(partial(codec, folder))
-            yield f"Four of 6 MP, {name}", "drn's codec decodes and encodes", floor, *self.dehaze(folder)
+            yield f"{count} of 6 MP, {name}", "drn's codec decodes and encodes", floor, *self.dehaze(folder)
 
     def clips(self) -> Iterator[Row]:
-        count, source = 4 if self.quick else 90, self.scratch / "clip.mp4"
+        count, source = 4 if self.quick else 150, self.scratch / "clip.mp4"
         write_clip(source, 0, *((64, 48) if self.quick else (1920, 1080)), count, 3)
 
         def encoded_again(shape, frames):
@@ -135,8 +135,16 @@ class Bench:
         floor = self.fastest(lambda: transcode(source, self.scratch / "floor.mp4", Encoding(), encoded_again))
         yield f"{count} frames of 1080p H.264", "Transcoding", floor, *self.dehaze(source)
         dehazer, scene = Dehazer(), hazy_photo(0, 1280 + count, 720)
-        seconds = self.fastest(lambda: sum(1 for _ in dehazer.stream(scene[:, n : n + 1280] for n in range(count))))
-        yield f"Dehazer.stream, {count} frames of 720p", "A camera at 30 frames a second", count / 30, seconds, None
+        dehazer(scene)  # loads the loops
+
+        def stream(fps: int) -> None:
+            for _ in dehazer.stream((scene[:, n : n + 1280] for n in range(count)), fps):
+                pass
+
+        # At 10 frames a second no estimate is carried to the next frame, as in busy footage.
+        for label, fps in (("a calm pan", 30), ("each estimated", 10)):
+            work = f"Dehazer.stream, {count} frames of 720p, {label}"
+            yield work, "A camera at 30 frames a second", count / 30, self.fastest(partial(stream, fps)), None
 
     def tools(self) -> Iterator[Row]:
         [photo] = (folder := self.photos((4000, 3000), 1, ".png", write_array)).iterdir()
