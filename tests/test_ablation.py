@@ -71,4 +71,4 @@ def test_the_interval_is_of_paired_differences():
     row, own = comparison_rows({"no-drn": [worse], "paper": [full]}, [str(n // 4) for n in range(40)])
     low, high = map(float, row[4].split(" to "))
     assert -0.6 < low < float(row[3]) < high < -0.4
-    assert own[3:] == ["+0.00", ""]
+    assert own[3:] == ["+0.000", ""]

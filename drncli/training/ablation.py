@@ -82,8 +82,8 @@ def comparison_rows(scores: Mapping[str, Sequence[np.ndarray]], scenes: Sequence
         psnr, ssim = np.mean(by_seed, 1).T
         gain = (np.array(by_seed) - full)[..., :1]
         ends = None if variant == FULL else scene_interval(gain.mean(0), scenes)
-        interval = "" if ends is None else "{:+.2f} to {:+.2f}".format(*ends[:, 0])
-        spreads = _spread(psnr, ".2f"), _spread(ssim, ".4f"), _spread(gain.mean((1, 2)), "+.2f")
+        interval = "" if ends is None else "{:+.3f} to {:+.3f}".format(*ends[:, 0])
+        spreads = _spread(psnr, ".2f"), _spread(ssim, ".4f"), _spread(gain.mean((1, 2)), "+.3f")
         rows.append([VARIANTS[variant], *spreads, interval])
     return rows
 
