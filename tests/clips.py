@@ -45,7 +45,10 @@ def write_clip(
             )
             frame.pts, frame.time_base = times[number] if times else 40 * number, TICK
             output.mux(video.encode(next(filtered([frame], "setfield", fields)) if fields else frame))
-        output.mux(video.encode(None))
+        for packet in video.encode(None):
+            if codec == "libx265" and len(frames) <= 2:  # It leaves the decoding times of so short a clip unset.
+                packet.dts = packet.pts
+            output.mux(packet)
     return path
 
 
