@@ -48,6 +48,7 @@ class LossWeights(Section):
     airlight: Weight = 1
     perceptual: Weight = 0
     reconstruction: Weight = 0
+    enhanced: Weight = 0  # the paper's model's
     # The rest are the default model's.
     detail: Weight = 0
     texture: Weight = 0
@@ -103,6 +104,7 @@ class Training(Section):
     workers: Annotated[int, Field(ge=0, le=256)] = 1
     reuse: Count = 1
     remix: bool = False
+    augment: bool = False
     cache_mb: Annotated[int, Field(ge=0)] = 256
     validation_share: Annotated[float, Field(ge=0, le=0.5)] = 0.05
     validation_images: Count = 140

@@ -31,7 +31,7 @@ def ablate(
     config: Annotated[str, typer.Option(metavar="NAME_OR_FILE", help="The full model's config.")] = "paper",
     init: Annotated[
         str | None,
-        typer.Option(metavar="NAME_OR_FILE", help="Take t and A from these weights, frozen, and train only the rest."),
+        typer.Option(metavar="NAME_OR_FILE", help="Start t and A from these weights, and the rest untrained."),
     ] = None,
     overrides: options.Overrides = None,
     limit: options.Limit = None,
@@ -56,6 +56,7 @@ def ablate(
     from drncli.files.atomic import write_text
     from drncli.inference.engine import Engine
     from drncli.metrics.reference import Protocol
+    from drncli.model.paper.config import PaperModel
     from drncli.report.tables import Table, as_markdown, facts
     from drncli.training.ablation import HEADER, comparison_rows, plan_runs, require_full_model, save_branch, trials
     from drncli.training.request import Request
@@ -66,8 +67,10 @@ def ablate(
         raise UsageError(f"--split {split} has no truths to score against")
     start = read_weights(init) if init else None
     model = start.config if start else None
+    if isinstance(model, PaperModel):  # Only t and A are taken from it, so the baseline is the config's.
+        model = model.model_copy(update={"residual": False})
     require_full_model(load_config(config, start=model), f"--config {config}" + (f" --init {init}" if init else ""))
-    settings = [*(overrides or []), f"train.steps={steps}", *(["train.part=drn"] if start else [])]
+    settings = [*(overrides or []), f"train.steps={steps}"]
     planned, requests = list(trials(output, variants or [], seeds, settings)), {}
     for trial in planned:
         branch = None
@@ -89,7 +92,8 @@ def ablate(
         hashes += facts(evaluation)[2:]
 
     budget = f"Last weights of {steps} steps of {resolved.train.batch} crops of {resolved.train.crop} px, on {data}"
-    lines = [*facts(evaluation)[:2], budget + (f", with the frozen t and A of {init}" if init else "")]
+    began = "with the frozen" if resolved.train.part == "drn" else "end to end from the"
+    lines = [*facts(evaluation)[:2], budget + (f", {began} t and A of {init}" if init else "")]
     title = f"Mean ± standard deviation over {seeds} seeds" if seeds > 1 else "One seed"
     table = Table(title, HEADER, comparison_rows(scores, [case.scene for case in cases.cases]))
     write_text(output / "ablation.md", as_markdown([table], [*lines, *hashes]))

@@ -14,5 +14,5 @@ ModelConfig = Annotated[DefaultModel | PaperModel | CustomModel, Field(discrimin
 
 
 class Config(BaseConfig):
-    version: Literal[3] = VERSION
+    version: Literal[4] = VERSION
     model: ModelConfig = DefaultModel()

@@ -1,7 +1,6 @@
 """Training on stored pairs."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.random import Generator
 from drncli.datasets.cache import Cache
 from drncli.datasets.example import Example
 from drncli.datasets.pairs import Loaded, Pair
+from drncli.datasets.remixing import Variation, rehazed
 from drncli.datasets.samples import (
     Sample,
     SampleSpec,
@@ -22,7 +22,6 @@ from drncli.datasets.samples import (
     split_by_scene,
 )
 from drncli.images.arrays import fitted, resized, to_planes
-from drncli.physics.scattering import scatter
 
 # Thumbnails are cut from a copy of this size, and not from 20 megapixels each time.
 _DOWNSAMPLED_SIDE = 768
@@ -36,10 +35,16 @@ class _Stored(NamedTuple):
 
 class PairedSource:
     def __init__(
-        self, name: str, pairs: Sequence[Pair], validation_share: float, cache_mb: int, remix: bool = False
+        self,
+        name: str,
+        pairs: Sequence[Pair],
+        validation_share: float,
+        cache_mb: int,
+        remix: bool = False,
+        augment: bool = False,
     ) -> None:
-        """With `remix`, a scene is shown in the haze of a random other pair, so that its own cannot be memorised."""
-        self._name, self._remix = name, remix
+        """With `remix`, a scene is shown in the haze of a random other pair. With `augment`, the scene varies too."""
+        self._name, self._remix, self._augment = name, remix, augment
         self._training, self._held = split_by_scene(pairs, lambda pair: pair.scene, validation_share)
         self.scenes = len({pair.scene for pair in self._training})
         self.held_scenes = len({pair.scene for pair in self._held})
@@ -58,8 +63,15 @@ class PairedSource:
                 crop = _crop(full, [random_span(rng, length, spec.crop) for length in full.hazy.shape[:2]], step)
             if spec.thumbnail:
                 thumbnail = _thumbnail(downsampled, _box(downsampled, rng), spec.thumbnail, step)
+        variation = Variation.drawn(rng) if self._augment else None
         if self._remix and density and (donor := self._any(rng)).density:
-            crop, thumbnail = (part and _in_haze_of(donor, part, density) for part in (crop, thumbnail))
+            assert donor.full.airlight is not None
+            if variation:
+                crop = crop and variation.relit(crop, *(place or _spanning(crop)))
+                thumbnail = thumbnail and variation.relit(thumbnail, *_spanning(thumbnail))
+            crop, thumbnail = (p and rehazed(p, donor.density / density, donor.full.airlight) for p in (crop, thumbnail))
+        if variation:
+            crop, thumbnail = (part and variation.shuffled(part) for part in (crop, thumbnail))
         return sample_of(crop, thumbnail, rng, place)
 
     def _any(self, rng: Generator) -> _Stored:
@@ -78,12 +90,9 @@ def _stored(pair: Pair) -> _Stored:
     return _Stored(full, downsampled, density)
 
 
-def _in_haze_of(donor: _Stored, example: Example, density: float) -> Example:
-    """The scene of `example`, whose pair has `density`, with the donor's density and A, in 8 bits."""
-    assert example.transmission is not None and donor.full.airlight is not None
-    t, airlight = example.transmission.clip(0) ** (donor.density / density), donor.full.airlight[:, None, None]
-    hazy = np.rint(scatter(example.clear, t, airlight) * 255) / 255
-    return replace(example, hazy=hazy, transmission=t, airlight=airlight)
+def _spanning(example: Example) -> list[np.ndarray]:
+    """Return the places of the rows and columns of an example that shows a whole scene."""
+    return [positions(np.arange(length), length) for length in example.hazy.shape[1:]]
 
 
 def _box(downsampled: Loaded, rng: Generator) -> tuple[slice, slice]:

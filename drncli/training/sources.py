@@ -62,7 +62,8 @@ def open_sources(
             raise DrnError(f"{found.folder}: all its scenes are SOTS test scenes, so there is nothing to train on")
         if config.train.remix and found.camera:
             note(f"{name}: train.remix is off for this set, since new haze would lack its {found.camera}.")
-        sources.append(PairedSource(name, kept, share, cache_mb, config.train.remix and not found.camera))
+        remix = config.train.remix and not found.camera
+        sources.append(PairedSource(name, kept, share, cache_mb, remix, config.train.augment))
     if images:
         skies, distant = (None if name is None else Path(name).expanduser() for name in labels)
         sources.append(

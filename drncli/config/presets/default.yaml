@@ -1,5 +1,5 @@
 # The small model that ships.
-version: 3
+version: 4
 model:
   kind: default
 loss:

@@ -5,12 +5,14 @@ model:
 loss:
   perceptual: 0.05
   reconstruction: 0.5
+  enhanced: 1
 train:
   steps: 3000
   batch: 48
   crop: 64
   crop_share: 0.0625
   remix: true
+  augment: true
   optimizer: muon
   lr: 0.002
   warmup: 30

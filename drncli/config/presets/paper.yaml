@@ -1,6 +1,6 @@
 # The network, losses and optimiser of the paper. It gives no batch, crop or length:
 # these are 150 epochs of ITS, since it reports convergence at 140.
-version: 3
+version: 4
 model:
   kind: paper
   drn: true

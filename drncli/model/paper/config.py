@@ -11,11 +11,12 @@ if TYPE_CHECKING:
 
 
 class PaperModel(ModelSection):
-    uses: ClassVar = {**ESTIMATOR_SETTINGS, "train.crop_share": "thumbnail"}
+    uses: ClassVar = {**ESTIMATOR_SETTINGS, "train.crop_share": "thumbnail", "loss.enhanced": None}
 
     kind: Literal["paper"] = "paper"
     drn: bool = True
     sdc: bool = True
+    residual: bool = False  # whether the enhancement also reads the hazy image, and is added to the coarse one
     growth: Width = 32
     widths: tuple[Width, Width, Width, Width] = (64, 128, 256, 512)
     detail_width: Width = 64

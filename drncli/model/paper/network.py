@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from drncli.errors import UsageError
 from drncli.model.base import at_most
-from drncli.model.blocks import ParallelDilations, channels_last, conv, pad_to_multiple
+from drncli.model.blocks import ParallelDilations, channels_last, conv, pad_to_multiple, zeroed
 from drncli.model.network import Network
 from drncli.model.paper.dehazing import PYRAMID_WIDTH, AirlightNet, Pyramid, TransmissionNet
 from drncli.model.paper.objective import PaperObjective
@@ -32,7 +32,7 @@ class Drn(nn.Module):
         self.local = nn.Sequential(conv(3, width), nn.PReLU())
         self.first = nn.Sequential(conv(width, width), nn.PReLU())
         self.second = nn.Sequential(conv(width, width), nn.PReLU())
-        self.head = nn.Sequential(conv(width + 3, width // 4), nn.PReLU(), conv(width // 4, 3))
+        self.head = nn.Sequential(conv(width + 3, width // 4), nn.PReLU(), zeroed(conv(width // 4, 3)))
 
     def forward(self, hazy: Tensor) -> Tensor:
         local = self.local(hazy)
@@ -45,21 +45,25 @@ class PaperNet(Network):
     alignment = 32
     heavy = True
     estimators = ("transmission", "airlight")  # what `train.part` calls the estimator
-    restorers = ("enhance", "drn", "fusion")  # what it calls the DRN
+    restorers = optional_parts = ("enhance", "drn", "fusion")  # what it calls the DRN
 
     def __init__(self, config: "PaperModel") -> None:
         super().__init__(config)
-        self.has_detail, self.thumbnail = config.drn, config.thumbnail
+        self.has_detail, self.thumbnail, self.residual = config.drn, config.thumbnail, config.residual
         self.transmission = TransmissionNet(config.widths, config.growth)
         self.airlight = AirlightNet()
-        self.enhance = nn.Sequential(conv(6, PYRAMID_WIDTH), nn.PReLU(), Pyramid(), conv(PYRAMID_WIDTH + 4, 3))
+        first, last = conv(6 if config.residual else 3, PYRAMID_WIDTH), conv(PYRAMID_WIDTH + 4, 3)
+        self.enhance = nn.Sequential(first, nn.PReLU(), Pyramid(), last)
         self.drn = Drn(config.detail_width, config.sdc) if config.drn else None
         self.fusion = conv(6 if config.drn else 3, 3)
-        # Fusion starts as enhanced + detail, and the enhancement as a small change to the coarse image.
+        # An untrained network gives Eq. 2: the enhancement passes the coarse image on, and the fusion is a sum.
         with torch.no_grad():
-            self.enhance[-1].get_parameter("weight").mul_(0.1)
-            self.fusion.weight.mul_(0.01)[:, :, 1, 1] += torch.eye(3).repeat(1, 2 if config.drn else 1)
-            self.fusion.get_parameter("bias").zero_()
+            zeroed(self.fusion).weight[:, :, 1, 1] = torch.eye(3).repeat(1, 2 if config.drn else 1)
+            zeroed(last)
+            if not config.residual:
+                nn.init.dirac_(first.weight[:3])
+                first.get_parameter("bias")[:3] = 0
+                nn.init.dirac_(last.weight)
 
     def objective(self, config: BaseConfig, perceptual: nn.Module | None) -> PaperObjective:
         return PaperObjective(self, config, perceptual)
@@ -84,11 +88,15 @@ class PaperNet(Network):
     def restore(self, hazy: Tensor, haze: Haze, window: Window, detail: float = 1) -> Outputs[Tensor]:
         _, coarse, t, airlight, _ = self.invert(hazy, haze, window)
         inside = (..., slice(hazy.shape[-2]), slice(hazy.shape[-1]))
-        enhanced = coarse + self.enhance(_padded(torch.cat([coarse, hazy], 1)))[inside]
         found = None if self.drn is None else self.drn(_padded(hazy, 1)).float() * detail
         weight, share = self.fusion.weight, haze.strength.clamp(0, 1)
-        # Fusion is linear, so applying its two halves apart gives exactly what the DRN adds to the result.
+        # The image itself passes through these layers, and bfloat16 would round it by a level.
         with torch.autocast(hazy.device.type, enabled=False):
+            if self.residual:
+                enhanced = coarse + self.enhance(_padded(torch.cat([coarse, hazy], 1)))[inside]
+            else:
+                enhanced = self.enhance(_padded(coarse))[inside]
+            # Fusion is linear, so applying its two halves apart gives exactly what the DRN adds to the result.
             fused = F.conv2d(enhanced, weight[:, :3], self.fusion.bias, padding=1)
             added = torch.zeros_like(hazy) if found is None else F.conv2d(found, weight[:, 3:], padding=1) * share
         return Outputs(torch.lerp(coarse, fused, share) + added, coarse, t, airlight, added)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from drncli.datasets.samples import Patch, SampleSpec
 from drncli.model import losses
 from drncli.model.objective import Batch, Objective, subsampled_window
-from drncli.model.results import Haze, Window
+from drncli.model.results import Haze, Outputs, Window
 from drncli.sections import BaseConfig
 
 if TYPE_CHECKING:
@@ -44,5 +44,12 @@ class PaperObjective(Objective):
         count = math.ceil(len(thumbnails) * self._crop_share)
         crop, haze = Patch(*(part[:count] for part in crops)), Haze(*(part[:count] for part in haze))
         outputs = self.network.restore(crop.hazy, haze, Window(*place[:count].unbind(1)))
-        on_crops = {"image": losses.pixel_losses(outputs, crop)["image"]} | self._on_final(outputs, crop)
+        on_crops = {"image": losses.image_loss(outputs.final, crop)} | self._on_final(outputs, crop)
         return terms | {name: terms.get(name, 0) + loss * count / len(thumbnails) for name, loss in on_crops.items()}
+
+    def _on_final(self, outputs: Outputs[Tensor], crop: Patch[Tensor]) -> dict[str, Tensor]:
+        terms = super()._on_final(outputs, crop)
+        # Without this term the DRN and the enhancement may each learn an error that the other cancels.
+        if self.weights["enhanced"] and self.network.has_detail:
+            terms["enhanced"] = losses.image_loss(outputs.final - outputs.detail, crop)
+        return terms
