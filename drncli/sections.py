@@ -95,6 +95,7 @@ class Training(Section):
     crop_share: Annotated[float, Field(gt=0, le=1)] = 1
     optimizer: Literal["adam", "muon"] = "adam"
     lr: Annotated[float, Field(gt=0, le=1)] = 1e-4
+    estimator_lr_scale: Annotated[float, Field(gt=0, le=1)] = 1
     warmup: Annotated[int, Field(ge=0)] = 0
     weight_decay: Annotated[float, Field(ge=0, le=1)] = 0
     clip: Weight = 0

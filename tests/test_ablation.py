@@ -27,15 +27,27 @@ def test_ablate_prints_each_variant_with_its_spread(drn, prepared):
     drn(*arguments, "--steps", 2, status=2)
 
 
+def test_variants_start_from_one_estimator_and_train_it_with_the_papers_baseline(drn, prepared):
+    save_weights(load_config("paper-quick", [*TINY_PAPER, "residual=true"]).model.build(), Path("old.safetensors"), 0)
+    arguments = ["--config", "paper-quick", "--init", "old.safetensors", "--variant", "no-drn", "--seeds", 1]
+    assert "end to end" in drn("ablate", *arguments, "--steps", 2, "-o", "runs", *sets("batch=2", "crop=32")).out
+    for variant in ("no-drn", "paper"):
+        ended, began = load_file(f"runs/{variant}-seed0/last.safetensors"), load_file("old.safetensors")
+        for name in ("transmission.stem.0.weight", "airlight.downs.0.weight"):
+            assert 0 < (ended[name] - began[name]).abs().max() < 0.001
+        assert ended["enhance.0.weight"].shape[1] == 3
+
+
 def test_branches_share_one_frozen_estimator_and_learn_the_rest_anew(drn, prepared):
-    def save_trained():
+    def save_trained(seed):
+        torch.manual_seed(seed)
         network = load_config("paper-quick", TINY_PAPER).model.build()
         network.fusion.bias.data += 1
         save_weights(network, Path("trained.safetensors"), 0)
 
-    save_trained()
+    save_trained(0)
     arguments = ["ablate", "--config", "paper-quick", "--init", "trained.safetensors", "--variant", "no-sdc"]
-    arguments += ["--seeds", 1, "--steps", 2, "-o", "runs", *sets("batch=2", "crop=32")]
+    arguments += ["--seeds", 1, "--steps", 2, "-o", "runs", *sets("batch=2", "crop=32", "part=drn")]
     drn(*arguments)
     assert {path.name for path in Path("runs").glob("*-seed0")} == {"no-sdc-seed0", "paper-seed0"}
     estimator = {
@@ -45,7 +57,7 @@ def test_branches_share_one_frozen_estimator_and_learn_the_rest_anew(drn, prepar
         ended = load_file(f"runs/{variant}-seed0/last.safetensors")
         torch.testing.assert_close({name: ended[name] for name in estimator}, estimator, atol=0, rtol=0)
         assert 0 < ended["fusion.bias"].abs().max() < 0.1
-    save_trained()
+    save_trained(1)
     assert "another --init" in drn(*arguments, status=2).err
 
 

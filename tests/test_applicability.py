@@ -22,8 +22,8 @@ def planned(config, *overrides, init=None):
     return Request(["its"], None, config and str(config), overrides, init, False).new(Path("no such run"))[1]
 
 
-@pytest.mark.parametrize("key", sorted(LossWeights.model_fields.keys() - PAPERS_LOSSES))
-def test_every_loss_but_the_papers_five_is_the_default_models_alone(key):
+@pytest.mark.parametrize("key", sorted(LossWeights.model_fields.keys() - PAPERS_LOSSES - {"enhanced"}))
+def test_every_loss_but_the_paper_models_own_is_the_default_models_alone(key):
     with pytest.raises(UsageError, match=f"command line: loss.{key} does not apply to the paper model$"):
         planned("paper", f"{key}=100")
     assert getattr(planned("default", f"{key}=100").loss, key) == 100
@@ -40,6 +40,9 @@ def test_every_loss_but_the_papers_five_is_the_default_models_alone(key):
         ("paper", ["part=classifier"], "train.part=classifier does not apply to the paper model"),
         ("paper", ["loss={halo: 1}"], "loss.halo does not apply to the paper model"),
         ("paper", ["crop_share=0.5"], "train.crop_share does not apply without model.thumbnail"),
+        ("default", ["enhanced=1"], "loss.enhanced does not apply to the default model"),
+        ("no-drn", ["enhanced=1"], "loss.enhanced does not apply without model.drn"),
+        ("default", ["estimator_lr_scale=0.5"], "train.estimator_lr_scale does not apply to the default model"),
         ("default", ["crop_share=0.5"], "train.crop_share does not apply to the default model"),
         ("default", ["drn=false", "texture=1"], "loss.texture does not apply without model.drn"),
         ("default", ["classifier=false", "presence=1"], "loss.presence does not apply without model.classifier"),

@@ -4,7 +4,7 @@ from scenes import TINY_DEFAULT, TINY_PAPER, hazed, scene
 from torch.nn import functional as F
 
 from drncli.config.loading import load_config, preset_names
-from drncli.inference.arrays import from_array
+from drncli.images.in_memory import from_array
 from drncli.inference.engine import Engine
 from drncli.inference.runtimes.torch_runtime import TorchRuntime
 from drncli.inference.settings import Settings
@@ -19,7 +19,10 @@ from drncli.weights.store import as_model, load_network
 def model(request):
     torch.manual_seed(0)
     if request.param == "paper":
-        return PaperModel(widths=(8, 8, 8, 8), growth=4, detail_width=8).build().eval()
+        network = PaperModel(widths=(8, 8, 8, 8), growth=4, detail_width=8).build().eval()
+        for layer in (network.enhance[-1], network.drn.head[-1]):  # They start with no effect.
+            layer.reset_parameters()
+        return network
     return as_model(read_weights(request.param))
 
 
@@ -130,7 +133,8 @@ def test_resampling_matches_torch():
         ("default", "drn=false", []),
         ("default", "widths=[8,8,8,16]", None),
         ("paper", "sdc=true", []),
-        ("paper", "sdc=false", None),
+        ("paper", "sdc=false", ["drn"]),
+        ("paper", "growth=8", None),
     ],
 )
 def test_starting_from_weights_takes_what_fits_or_refuses(preset, change, fresh):

@@ -1,5 +1,6 @@
 """The paper's network trained on thumbnails, with crops nested in them."""
 
+import copy
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ from drncli.physics.scattering import scatter
 from drncli.synthesis.source import SyntheticSource
 from drncli.training.batches import Batches
 from drncli.training.processes import DistributedContext
+from drncli.training.state import State
 
 
 @pytest.fixture
@@ -65,6 +67,56 @@ def test_a_remixed_pair_has_the_haze_of_any_pair_and_obeys_eq_1(drn, nyu):
     assert len(met) > 4
 
 
+def test_an_augmented_scene_varies_alike_in_its_crop_and_thumbnail_and_keeps_black_and_white(drn):
+    levels = np.full((300, 400, 3), (60, 120, 180), np.uint8)
+    levels[:, 150:200], levels[:, 200:250] = 0, 255
+    for number in range(2):
+        save(f"nyu/{number}.jpg", levels)
+        save(f"nyu/{number}.png", np.full((300, 400), 255, np.uint8))
+    drn("prepare", "nyu", "-o", "data", "--recipe", "its", "--per-frame", 1)
+    source, orders = PairedSource("its", paired_set("its", Path("data")).pairs, 0, 10, True, True), set()
+    for rng in map(np.random.default_rng, range(12)):
+        crop, _, small, _, place = source.draw(rng, rng, SampleSpec(32, 128, nested=True))
+        for patch in (crop, small):
+            np.testing.assert_allclose(patch.hazy, scatter(*patch[1:4]), atol=0.51 / 255)
+        assert np.median(abs(upsample(small.clear[None], Window(*place[:, None]))[0] - crop.clear)) < 0.5 / 255
+        assert (small.clear.min(), small.clear.max()) == (0, 1)
+        assert np.ptp(small.clear[1, :, 0]) > 1 / 255
+        orders.add(tuple(small.clear[:, 0, 0].argsort()))
+    assert len(orders) > 3
+
+
+def test_the_enhanced_loss_sees_an_error_that_the_drn_cancels(synthetic):
+    config = load_config("paper-quick", [*TINY_PAPER, "perceptual=0", "enhanced=1", "crop_share=1"])
+    objective = (network := config.model.build()).objective(config, None)
+    batch = Batches([synthetic], objective.spec, config, DistributedContext(torch.device("cpu")))[0]
+    before = objective(batch)
+    network.fusion.bias.data += 2
+    network.drn.head[-1].bias.data -= 2
+    after = objective(batch)
+    torch.testing.assert_close(after["image"], before["image"])
+    assert after["enhanced"] > before["enhanced"] + 0.5
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "muon"])
+def test_the_estimators_learn_at_their_share_of_the_rate(optimizer):
+    def steps(scale):
+        torch.manual_seed(0)
+        settings = ["widths=[16,16,16,16]", f"optimizer={optimizer}", "lr=0.01", f"estimator_lr_scale={scale}"]
+        config = load_config("paper", settings)
+        state = State(network := config.model.build(), config.train, torch.float32)
+        before = copy.deepcopy(network.state_dict())
+        for parameter in network.parameters():
+            parameter.grad = torch.randn_like(parameter)
+        state.update()
+        return {name: (parameter - before[name]).norm().item() for name, parameter in network.named_parameters()}
+
+    whole, scaled = steps(1), steps(0.1)
+    for name, step in whole.items():
+        share = 0.1 if name.startswith(("transmission", "airlight")) else 1
+        assert scaled[name] == pytest.approx(share * step, rel=0.01), name
+
+
 @pytest.mark.parametrize(
     ("part", "learning"),
     [
@@ -77,6 +129,8 @@ def test_five_losses_reach_every_parameter_of_the_part(synthetic, vgg, part, lea
     config = load_config("paper-quick", [*TINY_PAPER, "batch=4", f"part={part}"])
     torch.manual_seed(0)
     network = config.model.build()
+    for layer in (network.drn.head[-1], network.enhance[-1]):  # Their zeros would hold back the first gradient.
+        layer.reset_parameters()
     objective = network.objective(config, vgg)
     terms = objective(Batches([synthetic], objective.spec, config, DistributedContext(torch.device("cpu")))[0])
     assert set(terms) == {"total", *(name for name, weight in config.loss if weight)}

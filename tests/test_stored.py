@@ -35,6 +35,15 @@ def test_stored_weights_score_a_stored_set_as_they_did(drn, version, psnr):
     assert (report["count"], report["psnr"]) == (1, pytest.approx(psnr, abs=0.1))
 
 
+@pytest.mark.parametrize(("version", "psnr", "residual"), [("3-paper", 16.534, True), ("4", 14.567, False)])
+def test_stored_paper_weights_and_configs_keep_their_enhancement(drn, version, psnr, residual):
+    weights, config = STORED / version / "weights.safetensors", STORED / version / "config.yaml"
+    report = json.loads(drn("evaluate", "--split", STORED / "1/data/TestA", "--model", weights, "--json").out)
+    assert report["psnr"] == pytest.approx(psnr, abs=0.01)
+    assert load_config(config) == load_resolved(config)
+    assert load_resolved(config).model.residual == residual
+
+
 @pytest.mark.parametrize("version", [1, 2, "checkpoint-2"])
 def test_a_stored_run_resumes_with_its_optimisers_state(drn, version):
     unpack(version)
@@ -51,7 +60,7 @@ def test_a_stored_runs_config_means_the_same_as_a_config_file(version):
     path = STORED / str(version) / "run/config.yaml"
     config = load_config(path)
     assert config == load_resolved(path)
-    assert (config.version, config.loss.halo, config.loss.preview, config.loss.detail) == (3, 1, 0.5, 0.01)
+    assert (config.version, config.loss.halo, config.loss.preview, config.loss.detail) == (4, 1, 0.5, 0.01)
     assert (config.model.tone, config.loss.chroma, config.haze.fog) == [(False, 0, 0), (True, 1.5, 19)][version - 1]
 
 

@@ -1,7 +1,5 @@
 # The ablation of docs/benchmarks.md: the paper's five losses and its optimiser, at a CPU's budget.
 extends: paper-quick
-loss:
-  enhanced: 0
 train:
   batch: 8
   reuse: 2
@@ -10,7 +8,8 @@ train:
   remix: false
   augment: false
   optimizer: adam
-  lr: 0.001
+  lr: 0.002
+  estimator_lr_scale: 0.025
   weight_decay: 0
   workers: 0
   validation_share: 0

@@ -69,7 +69,9 @@ class PairedSource:
             if variation:
                 crop = crop and variation.relit(crop, *(place or _spanning(crop)))
                 thumbnail = thumbnail and variation.relit(thumbnail, *_spanning(thumbnail))
-            crop, thumbnail = (p and rehazed(p, donor.density / density, donor.full.airlight) for p in (crop, thumbnail))
+            crop, thumbnail = (
+                p and rehazed(p, donor.density / density, donor.full.airlight) for p in (crop, thumbnail)
+            )
         if variation:
             crop, thumbnail = (part and variation.shuffled(part) for part in (crop, thumbnail))
         return sample_of(crop, thumbnail, rng, place)

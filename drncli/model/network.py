@@ -14,6 +14,7 @@ from drncli.sections import BaseConfig, ModelSection
 class Network(Model):
     """A subclass needs only `thumbnail_size` and `estimate`."""
 
+    estimators: tuple[str, ...] = ()  # the submodules that `train.estimator_lr_scale` applies to
     optional_parts: tuple[str, ...] = ()  # submodules in which the starting weights may differ
     fast_formats = True  # whether it is known to train well in bfloat16 and with channels last
 

@@ -14,6 +14,7 @@ import torch
 from drncli.config.schema import Config
 from drncli.model.objective import Objective
 from drncli.training.batches import Batches
+from drncli.training.optimizers import learning_rate
 from drncli.training.plots import plot_run
 from drncli.training.processes import DistributedContext
 from drncli.training.run_folder import RunFolder
@@ -67,7 +68,7 @@ class Trainer:
                 on_step(state.step)
                 last = bool(interrupted or timed_out) or state.step == settings.steps
                 if last or state.step % settings.log_every == 0:
-                    self._record(meter.report(settings.batch), lr=state.optimizers[0].param_groups[0]["lr"])
+                    self._record(meter.report(settings.batch), lr=learning_rate(state.step - 1, settings))
                     meter = _Meter()
                 validating = not interrupted and (last or state.step % settings.validate_every == 0)
                 if validating:

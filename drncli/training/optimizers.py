@@ -1,11 +1,14 @@
 """The optimisers and the learning rate."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
+from torch.optim.optimizer import ParamsT
 
+from drncli.model.network import Network
 from drncli.sections import Training
 
 
@@ -14,16 +17,25 @@ def learning_rate(step: int, settings: Training) -> float:
     return settings.lr * min(1, (step + 1) / (settings.warmup + 1)) * (1 - step / settings.steps)
 
 
-def make_optimizers(network: nn.Module, settings: Training, dtype: torch.dtype) -> list[torch.optim.Optimizer]:
+def make_optimizers(network: Network, settings: Training, dtype: torch.dtype) -> list[torch.optim.Optimizer]:
+    """Each parameter group has an `lr_scale`, which is its factor on `learning_rate`."""
     learned = [parameter for parameter in network.parameters() if parameter.requires_grad]
+    estimating = {parameter for name in network.estimators for parameter in network.get_submodule(name).parameters()}
+
+    def groups(parameters: Iterable[Tensor]) -> list[dict[str, Any]]:
+        by_scale = defaultdict(list)
+        for parameter in parameters:
+            by_scale[settings.estimator_lr_scale if parameter in estimating else 1].append(parameter)
+        return [{"params": members, "lr_scale": scale} for scale, members in by_scale.items()]
+
     if settings.optimizer == "adam":
-        return [torch.optim.AdamW(learned, betas=(0.9, 0.999), weight_decay=settings.weight_decay, fused=True)]
+        return [torch.optim.AdamW(groups(learned), betas=(0.9, 0.999), weight_decay=settings.weight_decay, fused=True)]
     matrices = {p for p in learned if p.ndim > 1 and min(len(p), p[0].numel()) >= 16}
     optimizers: list[torch.optim.Optimizer] = []
     if matrices:
-        optimizers.append(Muon([p for p in learned if p in matrices], settings.weight_decay, dtype))
+        optimizers.append(Muon(groups(p for p in learned if p in matrices), settings.weight_decay, dtype))
     if rest := [p for p in learned if p not in matrices]:
-        optimizers.append(torch.optim.AdamW(rest, betas=(0.9, 0.99), weight_decay=0, fused=True))
+        optimizers.append(torch.optim.AdamW(groups(rest), betas=(0.9, 0.99), weight_decay=0, fused=True))
     return optimizers
 
 
@@ -34,7 +46,7 @@ class Muon(torch.optim.Optimizer):
     its step for the default model takes 860 ms, and this one 60 ms in float32.
     """
 
-    def __init__(self, parameters: Iterable[Tensor], weight_decay: float, dtype: torch.dtype) -> None:
+    def __init__(self, parameters: ParamsT, weight_decay: float, dtype: torch.dtype) -> None:
         super().__init__(parameters, {"lr": 0.0, "weight_decay": weight_decay})
         self._dtype = dtype
 

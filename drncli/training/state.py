@@ -33,7 +33,7 @@ class State:
             raise self.diverged("gradient")
         for optimizer in self.optimizers:
             for group in optimizer.param_groups:
-                group["lr"] = learning_rate(self.step, self.settings)
+                group["lr"] = learning_rate(self.step, self.settings) * group["lr_scale"]
             optimizer.step()
             optimizer.zero_grad()
         self.step += 1

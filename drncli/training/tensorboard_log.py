@@ -11,7 +11,7 @@ import torch
 from drncli.datasets.samples import Source
 from drncli.files.atomic import writing
 from drncli.images.arrays import fitted
-from drncli.inference.arrays import from_array
+from drncli.images.in_memory import from_array
 from drncli.inference.engine import Engine
 from drncli.inference.runtimes.torch_runtime import TorchRuntime
 from drncli.inference.settings import Settings

@@ -5,7 +5,6 @@ model:
 loss:
   perceptual: 0.05
   reconstruction: 0.5
-  enhanced: 1
 train:
   steps: 3000
   batch: 48

@@ -26,7 +26,7 @@ class CustomNet(Network):
         super().__init__(config)
         self.name, self.module = name_of(source), make_module(source)
         self.alignment, margin = self._declared("alignment", 1) or 1, self._declared("margin", 0)
-        self.margin = WHOLE_IMAGE if margin is None else margin + -margin % self.alignment
+        self.margin = WHOLE_IMAGE if margin is None else margin
         self.heavy = margin is None
 
     def _declared(self, key: str, least: int) -> int | None:

@@ -11,16 +11,22 @@ if TYPE_CHECKING:
 
 
 class PaperModel(ModelSection):
-    uses: ClassVar = {**ESTIMATOR_SETTINGS, "train.crop_share": "thumbnail", "loss.enhanced": None}
+    uses: ClassVar = {
+        **ESTIMATOR_SETTINGS,
+        "loss.enhanced": "drn",
+        "train.estimator_lr_scale": None,
+        "train.crop_share": "thumbnail",
+    }
 
     kind: Literal["paper"] = "paper"
     drn: bool = True
     sdc: bool = True
-    residual: bool = False  # whether the enhancement also reads the hazy image, and is added to the coarse one
     growth: Width = 32
     widths: tuple[Width, Width, Width, Width] = (64, 128, 256, 512)
     detail_width: Width = 64
     thumbnail: Annotated[int, Field(ge=64, le=1024, multiple_of=32)] | None = None
+    # This key keeps the network of earlier weights, whose enhancement also reads the hazy image and is a residual.
+    residual: bool = False
 
     def build(self) -> "Network":
         from drncli.model.paper.network import PaperNet

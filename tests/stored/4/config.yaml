@@ -1,0 +1,72 @@
+version: 4
+model:
+  kind: paper
+  drn: true
+  sdc: true
+  growth: 4
+  widths:
+  - 8
+  - 8
+  - 8
+  - 8
+  detail_width: 8
+  thumbnail: 64
+  residual: false
+loss:
+  image: 1.0
+  transmission: 1.0
+  airlight: 1.0
+  perceptual: 0.0
+  reconstruction: 0.5
+  enhanced: 1.0
+  detail: 0.0
+  texture: 0.0
+  halo: 0.0
+  chroma: 0.0
+  preview: 0.0
+  consistency: 0.0
+  dark_channel: 0.0
+  flatness: 0.0
+  blotches: 0.0
+  presence: 0.0
+haze:
+  room: 16.0
+  thin: 14.0
+  distance: 11.0
+  fog: 19.0
+  smog: 16.0
+  smoke: 10.0
+  night: 3.0
+  clear: 8.0
+  pale: 3.0
+train:
+  steps: 40
+  batch: 2
+  crop: 32
+  crop_share: 1.0
+  optimizer: muon
+  lr: 0.01
+  estimator_lr_scale: 0.5
+  warmup: 30
+  weight_decay: 0.1
+  clip: 1.0
+  average: 0.0
+  precision: auto
+  seed: 0
+  workers: 0
+  reuse: 1
+  remix: true
+  augment: true
+  cache_mb: 256
+  validation_share: 0.05
+  validation_images: 24
+  validate_every: 500
+  log_every: 25
+  checkpoint_seconds: 120.0
+  part: all
+  skies: null
+  distant: null
+  unlabelled: null
+  unlabelled_batch: 4
+  vgg: null
+  backbone: null
