@@ -21,10 +21,10 @@ from drncli import Dehazer
 from drncli.images.arrays import resized
 from drncli.images.formats import Format
 from drncli.images.icc import from_cicp, srgb_to_linear
+from drncli.images.in_memory import from_array
 from drncli.images.plain import read_rgb, write_array
 from drncli.images.reading import read_photo
 from drncli.images.writing import Encoding, write_photo
-from drncli.inference.arrays import from_array
 from drncli.inference.cores import cores
 from drncli.inference.settings import Settings
 from drncli.video.transcoding import transcode

@@ -3,8 +3,7 @@
 import os
 from typing import TYPE_CHECKING, Any
 
-from drncli.errors import DrnError
-from drncli.inference.notes import DrnWarning
+from drncli.errors import DrnError, DrnWarning
 
 if TYPE_CHECKING:
     from drncli.api import Dehazer

@@ -21,20 +21,19 @@ from drncli.batch.plan import file_job, without_masks
 from drncli.batch.runner import Batch
 from drncli.batch.spool import Spool
 from drncli.batch.verdict import judge
-from drncli.errors import DrnError, UsageError, public
+from drncli.errors import DrnError, DrnWarning, UsageError, public
 from drncli.files.finding import Omitted
 from drncli.files.outputs import Inputs, destination
+from drncli.images import in_memory
 from drncli.images.formats import Format
+from drncli.images.in_memory import PathLike
+from drncli.images.masks import blocking_note
 from drncli.images.photo import Photo, Unusable
 from drncli.images.writing import Encoding
-from drncli.inference import arrays
-from drncli.inference.arrays import PathLike
 from drncli.inference.engine import Engine
 from drncli.inference.estimating import Estimate
 from drncli.inference.lut import Lut
-from drncli.inference.masks import blocking_note
 from drncli.inference.matching import Tally, tally_of
-from drncli.inference.notes import DrnWarning
 from drncli.inference.preparing import PreparedImage
 from drncli.inference.settings import Settings, number, whole_number
 from drncli.inference.temporal import TemporalSmoother
@@ -95,7 +94,7 @@ class Dehazer:
         tile: int | None = None,
     ) -> None:
         tile = None if tile is None else whole_number("tile", tile, 1, 10**6)
-        name = model if isinstance(model, str) else str(arrays.path_of(model))
+        name = model if isinstance(model, str) else str(in_memory.path_of(model))
         workers = None if workers is None else whole_number("workers", workers, 1, 1024)
         self.engine = Engine.open(name, str(device), workers, tile, network)
 
@@ -116,7 +115,7 @@ class Dehazer:
         A photo or a video is written to `output`, whose path is returned. Without `output`, a photo's path gives
         a Pillow image. Each note that `drn dehaze` would print is a `DrnWarning`.
         """
-        if output is not None or isinstance(image, arrays.Encoded):
+        if output is not None or isinstance(image, in_memory.Encoded):
             stored = {name: options.pop(name) for name in _FOR_FILES if name in options}
             result, notes = self._encoded(image, output, options, encoding_of(**stored))
         else:
@@ -126,7 +125,7 @@ class Dehazer:
                 estimate = self.engine.estimate(prepared, settings)
                 photos.append(photo.with_pixels(self.engine.restore(prepared, estimate)))
                 notes += self._notes(photo, estimate, settings, image)
-            result = arrays.as_given(photos, image)
+            result = in_memory.as_given(photos, image)
         _warn(notes)
         return result
 
@@ -144,8 +143,8 @@ class Dehazer:
             estimate = self.engine.estimate(prepared, settings)
             named.append(self.engine.outputs(prepared, estimate))
             _warn(self._notes(replace(photo, notes=()), estimate, settings, image))
-        if arrays.is_tensor(image):
-            return Outputs(*(arrays.stacked([each[name] for each in named], image) for name in Outputs._fields))
+        if in_memory.is_tensor(image):
+            return Outputs(*(in_memory.stacked([each[name] for each in named], image) for name in Outputs._fields))
         return Outputs(**named[0])
 
     @public
@@ -167,15 +166,15 @@ class Dehazer:
         if unfit := [name for name in options if name not in LutOptions.__annotations__]:
             raise UsageError(f"a LUT has no option {unfit[0]!r}. It takes {', '.join(LutOptions.__annotations__)}")
         settings, masks, omitted = _settings(options), _file_of(options.get("mask")), Omitted()
-        target = None if output is None else destination(arrays.path_of(output))
+        target = None if output is None else destination(in_memory.path_of(output))
         tally, paths, read = Tally(), [], [*masks, self.engine.weights.path]
         for image in images if _holds_images(images) else [images]:
             if isinstance(image, str | os.PathLike):
-                paths.append(str(arrays.path_of(image)))
+                paths.append(str(in_memory.path_of(image)))
             else:
                 read += _file_of(image)
                 with Spool() as spool:
-                    tally += self._tally(arrays.photos_of(_spooled(image, spool)), settings, image)
+                    tally += self._tally(in_memory.photos_of(_spooled(image, spool)), settings, image)
         sources = [item.path for item in without_masks(gather(paths, target or Path(os.devnull), omitted), masks)]
         if omitted.faults or not (sources or tally.profiles):
             raise omitted.faults[0] if omitted.faults else UsageError("a LUT needs at least one image")
@@ -188,7 +187,7 @@ class Dehazer:
         return lut
 
     def _read(self, image: object, options: Any) -> tuple[Settings, list[Photo]]:
-        settings, photos = _settings(options), arrays.photos_of(image)
+        settings, photos = _settings(options), in_memory.photos_of(image)
         if options.get("match") is True:
             settings = replace(settings, lut=self._tally(photos, settings, image).lut(settings))
         return settings, photos
@@ -201,23 +200,23 @@ class Dehazer:
         smoother, count = TemporalSmoother(self.engine), 0
         for frame in frames:
             results = []
-            for photo in arrays.photos_of(frame):
+            for photo in in_memory.photos_of(frame):
                 prepared = self._prepare(photo, settings, frame)
                 results.append(photo.with_pixels(smoother.restore(prepared, settings, count / fps)))
                 if not count:
                     _warn(filter(None, [blocking_note(settings.mask), *self.engine.caveats(photo)]), stacklevel=3)
                 count += 1
-            yield arrays.as_given(results, frame)
+            yield in_memory.as_given(results, frame)
 
     def _encoded(
         self, image: Any, output: PathLike | None, options: Any, encoding: Encoding
     ) -> tuple[Path | bytes, list[str]]:
         settings, masks = _settings(options), _file_of(options.get("mask"))
-        if not isinstance(image, str | os.PathLike | arrays.Encoded):
+        if not isinstance(image, str | os.PathLike | in_memory.Encoded):
             raise UsageError("only a path or a file's bytes can be written to an output path")
         with Spool() as spool:
-            source = arrays.path_of(_spooled(image, spool))
-            target = spool.output("the result") if output is None else arrays.path_of(output)
+            source = in_memory.path_of(_spooled(image, spool))
+            target = spool.output("the result") if output is None else in_memory.path_of(output)
             job, encoding = file_job(source, target, encoding, spooled=output is None)
             if job.format is Format.VIDEO and (encoding.format or encoding.bits):
                 raise UsageError(f"{source}: format and bits are for photos, and this is a video")
@@ -235,7 +234,7 @@ class Dehazer:
     def _notes(self, photo: Photo, estimate: Estimate, settings: Settings, image: object) -> list[str]:
         _, why = judge(estimate.found, not estimate.changes_nothing, settings)
         notes = [*why, *photo.notes, *self.engine.caveats(photo)]
-        return [f"{arrays.name_of(image)}: {note}" for note in notes]
+        return [f"{in_memory.name_of(image)}: {note}" for note in notes]
 
 
 _FOR_FILES = [name for name in FileOptions.__annotations__ if name not in Options.__annotations__]
@@ -245,15 +244,17 @@ def _holds_images(given: Any) -> bool:
     """Tell an iterable of images from one image, which may be iterable too."""
     if isinstance(given, np.ndarray):
         return given.ndim > 3 or min(given.shape[2:], default=0) > 4
-    if arrays.is_tensor(given):
+    if in_memory.is_tensor(given):
         return given.ndim > 3
-    return not isinstance(given, str | arrays.Encoded) and (hasattr(given, "__iter__") or hasattr(given, "__getitem__"))
+    return not isinstance(given, str | in_memory.Encoded) and (
+        hasattr(given, "__iter__") or hasattr(given, "__getitem__")
+    )
 
 
 def _file_of(image: object) -> list[Path]:
     """Return the file that `image` names or came from, if there is one. A Pillow image knows its own."""
     name = getattr(image, "filename", image)
-    return [arrays.path_of(name)] if isinstance(name, str | os.PathLike) else []
+    return [in_memory.path_of(name)] if isinstance(name, str | os.PathLike) else []
 
 
 @contextmanager
@@ -261,7 +262,7 @@ def _naming(image: object) -> Iterator[None]:
     try:
         yield
     except Unusable as error:
-        raise DrnError(f"{arrays.name_of(image)}: {error}") from error
+        raise DrnError(f"{in_memory.name_of(image)}: {error}") from error
 
 
 def _raise(message: str | None) -> None:
@@ -270,7 +271,7 @@ def _raise(message: str | None) -> None:
 
 
 def _spooled(image: object, spool: Spool) -> object:
-    return spool.input(image, arrays.name_of(image)) if isinstance(image, arrays.Encoded) else image
+    return spool.input(image, in_memory.name_of(image)) if isinstance(image, in_memory.Encoded) else image
 
 
 def _settings(options: Any) -> Settings:

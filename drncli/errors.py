@@ -1,4 +1,4 @@
-"""Failures that a user can mend. Each message names the file and the cause."""
+"""Failures that a user can mend, and notes on results that did not fail. Each message names the file and the cause."""
 
 import inspect
 from collections.abc import Callable, Sequence
@@ -24,6 +24,10 @@ class MissingExtraError(DrnError):
         super().__init__(
             f"{job} needs the '{extra}' extra, drncli[{extra}]: run pip install \".[{extra}]\" in the drn source folder"
         )
+
+
+class DrnWarning(UserWarning):
+    """A note that the command line would print."""
 
 
 def public(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

@@ -12,8 +12,8 @@ from drncli import Dehazer, DrnError, DrnWarning
 from drncli.batch.ledger import recipe_of
 from drncli.images.colour import exposed
 from drncli.images.icc import linear_to_srgb
+from drncli.images.in_memory import from_array
 from drncli.images.writing import Encoding
-from drncli.inference.arrays import from_array
 from drncli.inference.settings import Settings
 from drncli.weights.reading import Weights
 

@@ -14,6 +14,7 @@ from scenes import TINY_PAPER, hazed, load, needs_fade, save, scene, write_pairs
 from skimage import color, metrics
 
 from drncli.config.loading import load_config
+from drncli.evaluation import scoring
 from drncli.evaluation.complexity import complexity_of, torch_multiply_adds
 from drncli.evaluation.onnx_network import onnx_method
 from drncli.inference.engine import Engine
@@ -119,6 +120,18 @@ def test_saved_results_score_the_same_and_each_is_made_once(evaluate, monkeypatc
     both = evaluate("--model=default", "--model=dcp", "--save=two")
     again = evaluate("--predictions=one", "--predictions=two/default", "--predictions=two/dcp")
     assert [m["psnr"] for m in again["methods"]] == [m["psnr"] for m in (alone, *both["methods"])]
+
+
+def test_images_after_the_timed_ones_get_the_same_scores_in_the_same_order(evaluate, monkeypatch):
+    evaluate("--csv=timed.csv")
+    monkeypatch.setattr(scoring, "_TIMED_CASES", 1)
+    assert evaluate("--csv=rest.csv", "--report=rest.html")["seconds_per_image"] > 0
+    timed, rest = (
+        [tuple(row[:6]) for row in csv.reader(Path(name).read_text().splitlines()[1:])]
+        for name in ("timed.csv", "rest.csv")
+    )
+    assert rest == timed
+    assert len(set(rest)) == 2 * len(NAMES)
 
 
 def test_saving_replaces_nothing_and_stays_out_of_the_set(evaluate):

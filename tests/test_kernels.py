@@ -67,7 +67,9 @@ def test_a_region_is_that_part_of_the_whole(engine):
     image = engine.prepare(Photo(hazed(scene(2, 650, 810)), Format.PNG), Settings())
     estimate = engine.estimate(image, Settings())
     region = slice(101, 290), slice(203, 333)
-    [part] = engine.restore_each(image, [estimate], region)
+    part = restoring.restore_tile(
+        engine.runtime, image, restoring.load_tile(engine.runtime, image, region, True), estimate
+    )
     assert np.abs(part.astype(int) - engine.restore(image, estimate)[region]).max() <= 1
 
 

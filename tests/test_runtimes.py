@@ -80,7 +80,9 @@ def test_onnxruntime_keeps_no_telemetry(tmp_path, hazy):
     assert not list(home.iterdir())
 
 
-@pytest.mark.parametrize("size", [(3, 5), (40, 900), (900, 40), (64, 64), (128, 129), (777, 1001)])
+@pytest.mark.parametrize(
+    "size", [(3, 5), (40, 900), (900, 40), (64, 64), (100, 40), (100, 90), (128, 129), (777, 1001)]
+)
 @pytest.mark.parametrize(("dtype", "channels"), [(np.uint8, 3), (np.uint8, 1), (np.uint16, 3)])
 def test_the_thumbnail_is_the_one_that_the_exported_graph_takes(size, dtype, channels):
     pixels = np.random.default_rng(0).integers(0, 256, (*size, channels), np.uint8)

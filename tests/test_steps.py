@@ -8,6 +8,7 @@ from drncli import Dehazer
 from drncli.images.formats import Format
 from drncli.images.photo import Photo
 from drncli.inference.estimating import estimate_haze, fit_settings
+from drncli.inference.restoring import load_tile, restore_tile
 from drncli.inference.settings import Settings
 
 
@@ -20,11 +21,14 @@ def test_each_choice_from_one_estimate_is_that_choice_alone(dehazer, engine, haz
 
 
 @pytest.mark.parametrize("strength", [0, 1])
-@pytest.mark.parametrize("region", [np.s_[45:150, 51:203], np.s_[:9, :9], np.s_[190:, 250:999], np.s_[77:78, :]])
+@pytest.mark.parametrize(
+    "region", [np.s_[45:150, 51:203], np.s_[0:9, 0:9], np.s_[190:203, 250:261], np.s_[77:78, 0:261]]
+)
 def test_a_region_is_that_part_of_the_whole_result(region, strength):
     engine, settings = Dehazer(device="cpu", tile=64).engine, Settings(strength)
     image = engine.prepare(Photo(hazed(scene(0, 203, 261)), Format.PNG), settings)
     estimate = engine.estimate(image, settings)
-    [part], whole = engine.restore_each(image, [estimate], region), engine.restore(image, estimate)[region]
+    part = restore_tile(engine.runtime, image, load_tile(engine.runtime, image, region, True), estimate)
+    whole = engine.restore(image, estimate)[region]
     assert part.shape == whole.shape
     assert gap(part, whole) <= 1

@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from drncli.batch.memory import MemoryBudget
-from drncli.batch.runner import failure
 from drncli.images.companions import read_companions
 from drncli.images.formats import Format, sniff
+from drncli.images.photo import failure
 from drncli.images.reading import read_photo
 from drncli.inference.engine import Engine
 from drncli.inference.matching import Tally, tally_of

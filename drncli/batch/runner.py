@@ -15,17 +15,17 @@ from drncli.batch.memory import MemoryBudget
 from drncli.batch.plan import Job
 from drncli.batch.sequence import StillSequence, natural_order
 from drncli.batch.verdict import Verdict, judge
-from drncli.errors import DrnError, cause
+from drncli.errors import DrnError
 from drncli.files.atomic import TargetExistsError, atomic_path, sweep_partials
 from drncli.files.outputs import Inputs
 from drncli.images.companions import Companions, companions_of, read_companions
 from drncli.images.depth import at_depth
 from drncli.images.formats import Format
-from drncli.images.photo import Photo, Unusable, lacks
+from drncli.images.photo import Photo, failure, lacks
 from drncli.images.reading import read_photo
 from drncli.images.writing import Encoding, encode
-from drncli.inference.engine import Engine, HazeStats
-from drncli.inference.estimating import Estimate
+from drncli.inference.engine import Engine
+from drncli.inference.estimating import Estimate, HazeStats
 from drncli.inference.preparing import PreparedImage
 from drncli.inference.settings import Settings
 
@@ -147,12 +147,12 @@ class Batch:
 
     def _photo(self, job: Job, digest: str, companions: Companions, frame: _Estimated | None) -> _Work:
         photo, image, estimate = frame or self._estimate(job, companions)
-        photo, stats = photo.with_pixels(self._engine.restore(image, estimate)), self._engine.stats(image, estimate)
+        photo = photo.with_pixels(self._engine.restore(image, estimate))
         changed = photo.pixels is not image.pixels
         del image  # The input's pixels are freed before the encoder takes its memory.
         with self._result_path(job, digest) as partial:
             notes = encode(photo, partial, self._encoding)
-        return _Work(stats, changed, [*notes, *self._engine.caveats(photo)])
+        return _Work(estimate.stats, changed, [*notes, *self._engine.caveats(photo)])
 
     def _video(self, job: Job, digest: str) -> _Work:
         from drncli.video.transcoding import dehaze_video  # PyAV is an extra.
@@ -176,14 +176,3 @@ class Batch:
             yield partial
             if self._ledger:
                 self._ledger.record(digest, partial)
-
-
-def failure(source: Path, error: Exception) -> str:
-    """Return the message for a file that failed, which names the file and the cause."""
-    if isinstance(error, Unusable | OSError):
-        return f"{source}: {error}"
-    if isinstance(error, DrnError):
-        return str(error)
-    if isinstance(error, MemoryError):
-        return f"{source}: there is not enough memory for it"
-    return f"{source}: {type(error).__name__}: {cause(error)}"

@@ -7,8 +7,8 @@ from tempfile import TemporaryDirectory, gettempdir
 from typing import BinaryIO
 
 from drncli.errors import DrnError, cause
+from drncli.images.in_memory import Encoded
 from drncli.images.photo import MAX_PIXELS
-from drncli.inference.arrays import Encoded
 
 _MOST_BYTES = MAX_PIXELS * 12  # A pixel takes up to 10 bytes, and the rest leaves room for metadata.
 

@@ -2,8 +2,7 @@
 
 from enum import Enum, auto
 
-from drncli.inference.masks import blocking_note
-from drncli.inference.notes import NO_HAZE
+from drncli.images.masks import blocking_note
 from drncli.inference.settings import Settings
 
 
@@ -21,4 +20,6 @@ def judge(found: bool, changed: bool, settings: Settings) -> tuple[Verdict, list
         return Verdict.DEHAZED, []
     if changed:
         return Verdict.DEHAZED, [f"no haze was found in it, but {' and '.join(settings.steering())} changed it"]
-    return Verdict.CLEAR, ["no haze was found in it, and --force changed nothing" if settings.force else NO_HAZE]
+    if settings.force:
+        return Verdict.CLEAR, ["no haze was found in it, and --force changed nothing"]
+    return Verdict.CLEAR, ["no haze was found in it. A strength above 1 or below 0 still acts on it, and --force may"]

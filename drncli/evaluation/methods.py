@@ -9,7 +9,7 @@ from drncli.evaluation.cases import Case
 from drncli.evaluation.complexity import Complexity, complexity_of
 from drncli.images.arrays import to_pixels
 from drncli.images.colour import Srgb
-from drncli.inference.arrays import from_array
+from drncli.images.in_memory import from_array
 from drncli.inference.engine import Engine
 from drncli.inference.settings import Settings
 
@@ -32,6 +32,7 @@ class Method:
     caveat: str | None = None  # for every report to repeat
     # Filled while scoring: what was odd about some results, with the names of their cases.
     oddities: Mapping[str, set[str]] = field(default_factory=dict)
+    single_core: bool = False  # whether it leaves cores free, so that it gains by running on several images at once
 
 
 INPUT = Method("input", lambda _, hazy: hazy)
@@ -57,4 +58,7 @@ def own_output(engine: Engine, hazy: np.ndarray) -> np.ndarray:
 def model_method(engine: Engine) -> Method:
     weights = engine.weights
     facts = ModelFacts(complexity_of(weights), engine.runtime.device, _AS_SCORED.tone)
-    return Method(weights.name, lambda _, hazy: own_output(engine, hazy), weights.sha256, facts)
+    single_core = not engine.runtime.uses_torch
+    return Method(
+        weights.name, lambda _, hazy: own_output(engine, hazy), weights.sha256, facts, single_core=single_core
+    )

@@ -1,9 +1,9 @@
 """Scores for every image and method, and the uncertainty of their differences."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
@@ -15,11 +15,14 @@ from drncli.evaluation.cases import Case, Split
 from drncli.evaluation.measures import Measure, measured, standard_measures
 from drncli.evaluation.methods import INPUT, Method
 from drncli.images.arrays import fitted
+from drncli.images.photo import failure
 from drncli.images.plain import write_array
 from drncli.metrics.reference import Protocol
 
 _RESAMPLES = 5000
 _PICTURE_SIDE = 640
+_TIMED_CASES = 8
+_Scored = tuple[np.ndarray, list[np.ndarray]]  # a case's scores, and its small pictures
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,7 @@ def evaluate(
     Pictures are kept of the `pictured` worst cases.
 
     Images are read and scored `threads` at a time. Models run between the two, alone, so that their times are true.
+    If all of them leave cores free, only the first `_TIMED_CASES` are timed, and the rest need not wait for each other.
     """
     everyone, measures = [INPUT, *methods], [*standard_measures(split.paired, protocol), *added]
     seconds: dict[Method, list[float]] = {method: [] for method in methods if method.model}
@@ -81,9 +85,7 @@ def evaluate(
         seconds[method].append(time.perf_counter() - began)
         return result
 
-    def score(
-        case: Case, images: tuple[np.ndarray, np.ndarray | None], made: dict[Method, np.ndarray]
-    ) -> tuple[np.ndarray, list[np.ndarray]]:
+    def score(case: Case, images: tuple[np.ndarray, np.ndarray | None], made: dict[Method, np.ndarray]) -> _Scored:
         hazy, clear = images
         results = [made[method] if method.model else method.result(case, hazy) for method in everyone]
         try:
@@ -102,16 +104,26 @@ def evaluate(
         advance(1)
         return rows, [fitted(image, _PICTURE_SIDE) for image in (*results, clear) if pictured and image is not None]
 
-    scores: list[np.ndarray] = []
-    pictures: dict[int, list[np.ndarray]] = {}
-    with ThreadPoolExecutor(threads) as pool:
-        for start in range(0, len(split.cases), threads):
-            cases = split.cases[start : start + threads]
+    def untimed(case: Case) -> _Scored:
+        images = case.images()
+        with _memory_for(case):
+            return score(case, images, {method: method.result(case, images[0]) for method in seconds})
+
+    def scored(pool: ThreadPoolExecutor) -> Generator[_Scored, None, None]:
+        count = _TIMED_CASES if all(method.single_core for method in seconds) else len(split.cases)
+        for start in range(0, count, threads):
+            cases = split.cases[start : min(count, start + threads)]
             images = list(pool.map(Case.images, cases))
             made = [{m: timed(m, case, hazy) for m in seconds} for case, (hazy, _) in zip(cases, images, strict=True)]
-            for index, (rows, small) in enumerate(pool.map(score, cases, images, made), start):
-                scores.append(rows)
-                pictures[index] = small
+            yield from pool.map(score, cases, images, made)
+        yield from pool.map(untimed, split.cases[count:])
+
+    scores: list[np.ndarray] = []
+    pictures: dict[int, list[np.ndarray]] = {}
+    with ThreadPoolExecutor(threads) as pool, closing(scored(pool)) as results:  # Closing cancels what still waits.
+        for rows, small in results:
+            pictures[len(scores)] = small
+            scores.append(rows)
             pictures = {index: pictures[index] for index in _worst_first(pictures, scores, split)[:pictured]}
     medians = {method: float(np.median(times)) for method, times in seconds.items()}
     return Evaluation(split, protocol, everyone, measures, np.array(scores), medians, pictures)
@@ -122,7 +134,7 @@ def _memory_for(case: Case) -> Iterator[None]:
     try:
         yield
     except MemoryError as error:
-        raise DrnError(f"{case.hazy}: there is not enough memory for it") from error
+        raise DrnError(failure(case.hazy, error)) from error
 
 
 def _worst_first(cases: Iterable[int], scores: Sequence[np.ndarray] | np.ndarray, split: Split) -> list[int]:

@@ -32,10 +32,15 @@ class Role(StrEnum):
 
     def beside(self, photo: Path) -> Path:
         """Return this companion's path, in the letter case that it has if it exists."""
-        ending = self.ending(photo.suffix)
-        tails = (photo.suffix + ending[len(photo.suffix) :],) if self.startswith("{suffix}") else ()
-        paths = [photo.parent / (photo.stem + tail) for tail in (*tails, ending, ending.upper())]
-        return next(filter(os.path.isfile, paths), paths[0])
+        spellings = self.spellings(photo)
+        return Path(next(filter(os.path.isfile, spellings), spellings[0]))
+
+    def spellings(self, photo: Path) -> list[str]:
+        """List the paths that this companion may have, as text: a `Path` takes longer to make than to look up."""
+        suffix = photo.suffix
+        stem, ending = str(photo).removesuffix(suffix), self.ending(suffix)
+        as_typed = [suffix + ending[len(suffix) :]] if self.startswith("{suffix}") else []
+        return [stem + tail for tail in (*as_typed, ending, ending.upper())]
 
 
 _SIDECARS = (Role.SHARED_XMP, Role.OWN_XMP)
@@ -55,8 +60,8 @@ def is_companion(path: Path) -> bool:
 
 def companions_of(photo: Path) -> dict[Role, Path]:
     """Find a photo's companions. One without a suffix has no world file of its own, since `xw` is another name."""
-    paths = {role: role.beside(photo) for role in Role if role.ending(photo.suffix).startswith(".")}
-    return {role: path for role, path in paths.items() if os.path.isfile(path)}  # noqa: PTH113 (this one never raises)
+    present = (role for role in Role if any(map(os.path.isfile, role.spellings(photo))))
+    return {role: role.beside(photo) for role in present if role.ending(photo.suffix).startswith(".")}
 
 
 def read_companions(photo: Path) -> Companions:

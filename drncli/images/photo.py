@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from drncli.errors import DrnError
+from drncli.errors import DrnError, cause
 from drncli.images import panorama
 from drncli.images.photoshop import Resources
 
@@ -107,6 +107,17 @@ class Photo:
 
     def in_8_bits(self) -> "Photo":
         return replace(self, pixels=to_8_bits(self.pixels), alpha=None if self.alpha is None else to_8_bits(self.alpha))
+
+
+def failure(source: Path, error: Exception) -> str:
+    """Return the message for a file that failed, which names the file and the cause."""
+    if isinstance(error, Unusable | OSError):
+        return f"{source}: {error}"
+    if isinstance(error, DrnError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return f"{source}: there is not enough memory for it"
+    return f"{source}: {type(error).__name__}: {cause(error)}"
 
 
 def lacks(*things: str) -> tuple[str, ...]:

@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 
@@ -21,22 +20,13 @@ from drncli.inference.preparing import PreparedImage, prepare
 from drncli.inference.restoring import load_tile, restore_tile, tile_outputs
 from drncli.inference.runtimes import open_runtime
 from drncli.inference.runtimes.base import Runtime
-from drncli.inference.settings import Colour, Settings
-from drncli.inference.tiles import Box, Tile, cut, relative
+from drncli.inference.settings import Settings
+from drncli.inference.tiles import Box, Tile, cut
 from drncli.model.custom.config import NetworkSource
-from drncli.model.postprocessing import probe_of
 from drncli.model.results import WHOLE_IMAGE, Outputs
 from drncli.weights.reading import Weights, read_weights
 
 _UNSAVED = Weights("a network in training")
-
-
-class HazeStats(NamedTuple):
-    """What the model found in an image, averaged over it."""
-
-    airlight: Colour
-    transmission: float
-    found: bool  # whether it found any haze
 
 
 class Engine:
@@ -44,7 +34,7 @@ class Engine:
 
     def __init__(self, runtime: Runtime, workers: int = 1, tile: int | None = None, weights: Weights = _UNSAVED):
         self.runtime, self.workers, self.weights = runtime, workers, weights
-        self._tile = WHOLE_IMAGE if runtime.margin == WHOLE_IMAGE else tile or runtime.tile
+        self._tile = WHOLE_IMAGE if runtime.margin == WHOLE_IMAGE else max(tile or runtime.tile, runtime.alignment)
 
     @classmethod
     def open(
@@ -74,37 +64,21 @@ class Engine:
 
     def restore(self, image: PreparedImage, estimate: Estimate, preloaded: Sequence[Tile] = ()) -> np.ndarray:
         """Return the result, stored as the input was. Where nothing changes, it is the input itself."""
-        return image.pixels if estimate.changes_nothing else self.restore_each(image, [estimate], None, preloaded)[0]
-
-    def restore_each(
-        self,
-        image: PreparedImage,
-        estimates: Sequence[Estimate],
-        region: Box | None = None,
-        preloaded: Sequence[Tile] = (),
-    ) -> list[np.ndarray]:
-        """Restore `region`, or else the whole image, once for each estimate. The DRN runs only once."""
-        if not estimates:
-            return []
-        rows, columns = _bounded(image, region)
-        # The region is aligned to the model's grid here, and the results are cropped back to it.
-        top, left = (span.start - span.start % self.runtime.alignment for span in (rows, columns))
-        aligned = slice(top, rows.stop), slice(left, columns.stop)
-        results = [np.empty(image.pixels[aligned].shape, image.pixels.dtype) for _ in estimates]
-        with_drn = any(estimate.detail for estimate in estimates)
+        if estimate.changes_nothing:
+            return image.pixels
+        result = np.empty(image.pixels.shape, image.pixels.dtype)
 
         def restore_box(box: Box) -> None:
             ready = [tile for tile in preloaded if tile.box == box]
-            tile = ready[0] if ready else load_tile(self.runtime, image, box, with_drn)
-            for estimate, result in zip(estimates, results, strict=True):
-                result[relative(box, top, left)] = restore_tile(self.runtime, image, tile, estimate)
+            tile = ready[0] if ready else load_tile(self.runtime, image, box, bool(estimate.detail))
+            result[box] = restore_tile(self.runtime, image, tile, estimate)
 
-        self._for_each_tile(aligned, restore_box)
-        return [result[rows.start - top :, columns.start - left :] for result in results]
+        self._for_each_tile(image, restore_box)
+        return result
 
     def preload(self, image: PreparedImage, with_drn: bool) -> Future[list[Tile]]:
         """Load the first tiles for `restore` on another thread, so that the DRN runs while the haze is estimated."""
-        boxes = cut(_bounded(image), self._tile, self.runtime.alignment)[: self.workers]
+        boxes = cut(image.pixels.shape[:2], self._tile)[: self.workers]
         tiles = (load_tile(self.runtime, image, box, with_drn) for box in boxes)
         return _pool(self.workers, os.getpid()).submit(list, tiles)
 
@@ -125,28 +99,17 @@ class Engine:
                 for name, array in arrays.items():
                     array[strip] = getattr(outputs, name)[0].transpose(1, 2, 0)
 
-        self._for_each_tile(_bounded(image), fill_box)
+        self._for_each_tile(image, fill_box)
         return arrays
-
-    def stats(self, image: PreparedImage, estimate: Estimate) -> HazeStats:
-        t = self.runtime.invert(probe_of(image.thumbnail), estimate.haze).transmission
-        red, green, blue = estimate.haze.airlight.mean((0, 2, 3)).tolist()
-        return HazeStats((red, green, blue), float(t.mean()), estimate.found)
 
     def caveats(self, photo: Photo) -> list[str]:
         """Return what a user should know about how the model treats this photo."""
         return self.runtime.caveats(*photo.pixels.shape[:2])
 
-    def _for_each_tile(self, region: Box, work: Callable[[Box], None]) -> None:
-        boxes = cut(region, self._tile, self.runtime.alignment)
+    def _for_each_tile(self, image: PreparedImage, work: Callable[[Box], None]) -> None:
+        boxes = cut(image.pixels.shape[:2], self._tile)
         in_parallel = self.workers > 1 and len(boxes) > 1
         list(_pool(self.workers, os.getpid()).map(work, boxes) if in_parallel else map(work, boxes))
-
-
-def _bounded(image: PreparedImage, region: Box | None = None) -> Box:
-    """Return `region`, or else the whole image, with each end as a number within the image."""
-    (rows, columns), (height, width) = region or (slice(None), slice(None)), image.pixels.shape[:2]
-    return slice(*rows.indices(height)[:2]), slice(*columns.indices(width)[:2])
 
 
 @cache

@@ -1,6 +1,7 @@
 """The second step, on the thumbnail alone: the model estimates the haze, and the strength and tone are fitted to it."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,15 @@ from drncli.inference.settings import Colour, Settings
 from drncli.model.postprocessing import fit_correction, greyness, probe_of
 from drncli.model.results import Haze
 from drncli.model.tone import Tone
+from drncli.physics.scattering import scale_optical_depth
+
+
+class HazeStats(NamedTuple):
+    """What the model found in an image, averaged over it."""
+
+    airlight: Colour
+    transmission: float
+    found: bool  # whether it found any haze
 
 
 @dataclass(frozen=True)
@@ -22,8 +32,14 @@ class Estimate:
     grey: np.ndarray  # 1×1×1×1: whether the image is black-and-white
     detail: float  # a factor on the DRN's correction
     found: bool  # whether the model found haze
+    transmission: float  # the mean of t
     stops: float = 0  # the user's exposure, which follows the tone
     lut: Lut | None = None  # a set's correction, in place of Eq. 2, the tone and the exposure
+
+    @property
+    def stats(self) -> HazeStats:
+        red, green, blue = self.haze.airlight.mean((0, 2, 3)).tolist()
+        return HazeStats((red, green, blue), self.transmission, self.found)
 
     @property
     def changes_nothing(self) -> bool:
@@ -57,7 +73,8 @@ def fit_settings(runtime: Runtime, image: PreparedImage, haze: Haze[np.ndarray],
     if image.wraps:
         tone = tone._replace(maps=_seamless(tone.maps))
     found, stops, grey = bool(haze.strength.any()), settings.exposure or 0, greyness(image.thumbnail)
-    return Estimate(haze._replace(strength=strength), tone, grey, settings.detail, found, stops, settings.lut)
+    t = float(scale_optical_depth(inversion.transmission, strength).mean())
+    return Estimate(haze._replace(strength=strength), tone, grey, settings.detail, found, t, stops, settings.lut)
 
 
 def _seamless(grid: np.ndarray) -> np.ndarray:

@@ -8,8 +8,8 @@ import numpy as np
 
 from drncli.images.arrays import fitted, resized
 from drncli.images.colour import Srgb, colour_space
+from drncli.images.masks import mask_for
 from drncli.images.photo import Photo
-from drncli.inference.masks import mask_for
 
 _STRIP_PIXELS = 2**17
 
@@ -47,8 +47,10 @@ def downsample(pixels: np.ndarray, space: Srgb, height: int, width: int, valid: 
     Only `valid` pixels count, and a cell with few of them is black. The sides are resized one at a time, since
     OpenCV averages by area only if neither grows.
     """
-    if valid is None and space.in_plain_bytes and len(pixels) >= 2 * height:
-        return space.native(np.atleast_3d(resized(_averaged_rows(pixels, height), height, width)))
+    tall = len(pixels) >= 2 * height
+    if valid is None and space.in_plain_bytes and (tall or (len(pixels) >= height and pixels.shape[1] >= width)):
+        floats = _averaged_rows(pixels, height) if tall else pixels.astype(np.float32)
+        return space.native(np.atleast_3d(resized(floats, height, width)))
     step = max(1, _STRIP_PIXELS // pixels.shape[1])
     narrow = []
     for rows in (slice(top, top + step) for top in range(0, len(pixels), step)):

@@ -1,6 +1,5 @@
 """The third step, for one tile: from its pixels and the image's estimate to the result."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -14,10 +13,10 @@ from drncli.inference.estimating import Estimate
 from drncli.inference.lut import table_for
 from drncli.inference.preparing import PreparedImage
 from drncli.inference.runtimes.base import Runtime
-from drncli.inference.tiles import Box, Tile, relative, strip_rows
+from drncli.inference.tiles import Box, Tile, strip_rows, with_margin
 from drncli.model.postprocessing import postprocess
 from drncli.model.results import Outputs, Window
-from drncli.model.sampling import pixel_centres
+from drncli.model.sampling import whole
 
 # A smaller image is not worth the wait for the kernels to compile after an install.
 _KERNEL_PIXELS = 100_000
@@ -25,16 +24,14 @@ _KERNEL_PIXELS = 100_000
 
 def load_tile(runtime: Runtime, image: PreparedImage, box: Box, with_drn: bool, exact: bool = False) -> Tile:
     """Convert `box` and its margin to sRGB. With `exact`, the conversion takes no short cut for Display P3."""
-    (rows, columns), margin, space = box, runtime.margin, image.space
-    top, left = max(0, rows.start - margin), max(0, columns.start - margin)
-    stored = image.pixels[top : rows.stop + margin, left : columns.stop + margin]
-    hazy = space.to_srgb(space.native(stored)) if exact else _decoded(runtime, image, stored)
     height, width = image.pixels.shape[:2]
-    window = Window(
-        pixel_centres(top, top + stored.shape[0], height, hazy),
-        pixel_centres(left, left + stored.shape[1], width, hazy),
-    )
-    return Tile(box, relative(box, top, left), hazy, window, runtime.residual(hazy) if with_drn else None)
+    rows, inner_rows = with_margin(box[0], runtime.margin, runtime.alignment, height)
+    columns, inner_columns = with_margin(box[1], runtime.margin, runtime.alignment, width)
+    stored, space = image.pixels[rows, columns], image.space
+    hazy = space.to_srgb(space.native(stored)) if exact else _decoded(image, stored)
+    down, across = whole(image.pixels[..., 0])
+    window = Window(down[:, rows], across[:, columns])
+    return Tile(box, (inner_rows, inner_columns), hazy, window, runtime.residual(hazy) if with_drn else None)
 
 
 def restore_tile(runtime: Runtime, image: PreparedImage, tile: Tile, estimate: Estimate) -> np.ndarray:
@@ -45,20 +42,20 @@ def restore_tile(runtime: Runtime, image: PreparedImage, tile: Tile, estimate: E
         # Stored values are looked up, as in an editor, unless they are linear and would leave the shadows few nodes.
         if image.profile and stored.shape[2] == 3 and not image.space.is_linear:
             image, table = replace(image, space=Srgb(stored.dtype)), table_for(estimate.lut, image.profile)
-            hazy = _decoded(runtime, image, stored)
-        final = (kernels.look_up if _is_worth_kernels(image) else look_up)(table, hazy)
+            hazy = _decoded(image, stored)
+        final = (kernels.look_up if _uses_kernels(image) else look_up)(table, hazy)
         if estimate.detail:
             final += np.concatenate([outputs.detail for _, outputs in _dehazed_strips(runtime, tile, estimate)], 2)
-    elif _uses_kernels(runtime, image):
+    elif runtime.fits_kernels and _uses_kernels(image):
         final = exposed(kernels.restore(tile, estimate, runtime.detail_opacity), estimate.stops)
     else:
         strips = _dehazed_strips(runtime, tile, estimate)
         final = np.concatenate([_postprocessed(outputs, image, strip, estimate) for strip, outputs in strips], 2)
-    result = _encoded(runtime, image, final, hazy, stored)
+    result = _encoded(image, final, hazy, stored)
     if image.mask is None:
         return result
     blend = _blended(result, stored, image.mask[tile.box][..., None])
-    return blend if stored.dtype.kind == "f" else blend.round()
+    return blend if stored.dtype.kind == "f" else blend.round().astype(stored.dtype)
 
 
 def tile_outputs(
@@ -90,31 +87,25 @@ def _postprocessed(outputs: Outputs[np.ndarray], image: PreparedImage, strip: Ti
     return exposed(final, estimate.stops)
 
 
-def _decoded(runtime: Runtime, image: PreparedImage, stored: np.ndarray) -> np.ndarray:
-    matrix = _kernel_matrix(runtime, image)
+def _decoded(image: PreparedImage, stored: np.ndarray) -> np.ndarray:
+    matrix = _kernel_matrix(image)
     return image.space.decode(stored) if matrix is None else kernels.decode(stored, matrix)
 
 
-def _encoded(
-    runtime: Runtime, image: PreparedImage, final: np.ndarray, hazy: np.ndarray, stored: np.ndarray
-) -> np.ndarray:
-    if (matrix := _kernel_matrix(runtime, image)) is not None:
+def _encoded(image: PreparedImage, final: np.ndarray, hazy: np.ndarray, stored: np.ndarray) -> np.ndarray:
+    if (matrix := _kernel_matrix(image)) is not None:
         return kernels.encode(final, stored, matrix)
     strips = strip_rows(slice(0, len(stored)), stored.shape[1])
     return np.concatenate([image.space.encode(final[:, :, rows], hazy[:, :, rows], stored[rows]) for rows in strips])
 
 
-def _is_worth_kernels(image: PreparedImage) -> bool:
-    return kernels.ENABLED and math.prod(image.pixels.shape[:2]) >= _KERNEL_PIXELS
+def _uses_kernels(image: PreparedImage) -> bool:
+    return kernels.ENABLED and image.pixels[..., 0].size >= _KERNEL_PIXELS
 
 
-def _uses_kernels(runtime: Runtime, image: PreparedImage) -> bool:
-    return runtime.fits_kernels and _is_worth_kernels(image)
-
-
-def _kernel_matrix(runtime: Runtime, image: PreparedImage) -> np.ndarray | None:
+def _kernel_matrix(image: PreparedImage) -> np.ndarray | None:
     """Return the matrix to sRGB, if the kernels are to convert this image's colours too."""
-    return image.space.byte_matrix() if image.pixels.shape[2] == 3 and _uses_kernels(runtime, image) else None
+    return image.space.byte_matrix() if image.pixels.shape[2] == 3 and _uses_kernels(image) else None
 
 
 def _blended(result: np.ndarray, hazy: np.ndarray, mask: np.ndarray) -> np.ndarray:

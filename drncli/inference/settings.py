@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from drncli.errors import UsageError
+from drncli.images.masks import read_mask
 from drncli.inference.lut import Lut
-from drncli.inference.masks import read_mask
 
 MOST_STRENGTH = 2.0
 Colour = tuple[float, float, float]

@@ -36,6 +36,7 @@ class _Frame:
     weights: np.ndarray | float  # the mask at that size, from 0 to 1
     haze: Haze[np.ndarray]
     tone: Tone[np.ndarray]
+    transmission: np.ndarray  # t at the probe's size
     depth: float  # mean optical depth
     shift: float  # mean change of brightness that dehazing makes
 
@@ -65,13 +66,13 @@ class TemporalSmoother:
 
         weights = 1.0 if image.mask is None else resized(image.mask, PROBE, PROBE) / np.float32(255)
         coarse, _, t, _, _ = self._runtime.invert(probe, haze)
-        frame = _Frame(time, probe, weights, haze, tone, _depth(t), _shift(probe, weights, coarse, tone))
+        frame = _Frame(time, probe, weights, haze, tone, t, _depth(t), _shift(probe, weights, coarse, tone))
         if self._past and motion:
             steady = self._steadied(frame, self._past, motion)
             if not estimate.changes_nothing or max(abs(steady.depth), abs(steady.shift)) > _UNSEEN:
                 frame = steady
         self._past = frame
-        return replace(estimate, haze=frame.haze, tone=frame.tone)
+        return replace(estimate, haze=frame.haze, tone=frame.tone, transmission=float(frame.transmission.mean()))
 
     def _steadied(self, now: _Frame, past: _Frame, motion: Motion) -> _Frame:
         elapsed = max(now.time - past.time, 1e-3)
@@ -96,8 +97,9 @@ class TemporalSmoother:
         earlier = _moved_tone(past.tone, motion)
         tone = Tone(*(_mixed(ours, theirs, kept) for ours, theirs in zip(now.tone, earlier, strict=True)))
         tone = tone._replace(maps=_mixed(now.tone.maps, earlier.maps, _on_grid(still, earlier.maps) * kept**3))
-        tone, shift = _with_shift(now, self._runtime.invert(now.probe, haze).coarse, tone, shift)
-        return replace(now, haze=haze, tone=tone, depth=depth, shift=shift)
+        _, coarse, t, _, _ = self._runtime.invert(now.probe, haze)
+        tone, shift = _with_shift(now, coarse, tone, shift)
+        return replace(now, haze=haze, tone=tone, transmission=t, depth=depth, shift=shift)
 
 
 def _moved(haze: Haze[np.ndarray], motion: Motion) -> Haze[np.ndarray]:

@@ -1,6 +1,7 @@
 """Cutting an image into tiles, which bounds the memory that restoring it takes."""
 
 import math
+from collections.abc import Sequence
 from itertools import pairwise, product
 from typing import NamedTuple
 
@@ -29,30 +30,27 @@ class Tile(NamedTuple):
     def strips(self) -> list["Tile"]:
         """Split the box into strips of whole rows. They share this tile's arrays."""
         (rows, columns), (inner_rows, inner_columns) = self.box, self.inner
-        top = rows.start - inner_rows.start
-        boxes = [(span, columns) for span in strip_rows(rows, columns.stop - columns.start)]
-        return [self._replace(box=box, inner=(relative(box, top, 0)[0], inner_columns)) for box in boxes]
+        width = columns.stop - columns.start
+        spans = zip(strip_rows(rows, width), strip_rows(inner_rows, width), strict=True)
+        return [self._replace(box=(outer, columns), inner=(inner, inner_columns)) for outer, inner in spans]
 
 
-def cut(region: Box, side: int, alignment: int) -> list[Box]:
-    """Cut `region` into nearly equal boxes of about `side`, which start on multiples of `alignment` from its corner."""
-    spans = []
-    for span in region:
-        length = span.stop - span.start
-        step = math.ceil(length / max(1, round(length / side)) / alignment) * alignment
-        spans.append(_spans(span, step))
-    return list(product(spans[0], spans[1]))
+def cut(size: Sequence[int], side: int) -> list[Box]:
+    """Cut an image of that height and width into nearly equal boxes of about `side`."""
+    rows, columns = (_spans(slice(0, length), math.ceil(length / max(1, round(length / side)))) for length in size)
+    return list(product(rows, columns))
+
+
+def with_margin(span: slice, margin: int, alignment: int, length: int) -> tuple[slice, slice]:
+    """Widen `span` by `margin` and on to the model's grid, within a side of `length`. Also give its place in that."""
+    start, stop = max(0, span.start - margin), span.stop + margin
+    start, stop = start - start % alignment, min(length, stop + -stop % alignment)
+    return slice(start, stop), slice(span.start - start, span.stop - start)
 
 
 def strip_rows(rows: slice, width: int) -> list[slice]:
     """Cut `rows`, which have that width, into strips for NumPy."""
     return _spans(rows, max(1, _STRIP_PIXELS // width))
-
-
-def relative(box: Box, top: int, left: int) -> Box:
-    """Return `box`, measured from the corner at `top` and `left`."""
-    rows, columns = box
-    return slice(rows.start - top, rows.stop - top), slice(columns.start - left, columns.stop - left)
 
 
 def _spans(whole: slice, step: int) -> list[slice]:

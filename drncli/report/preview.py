@@ -10,18 +10,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
-from drncli.errors import DrnError, UsageError, cause, public
+from drncli.errors import DrnError, DrnWarning, UsageError, cause, public
 from drncli.files.atomic import atomic_path
 from drncli.files.finding import RAW_SUFFIXES, UNREAD_SUFFIXES, VIDEO_SUFFIXES, Omitted, walk
 from drncli.files.outputs import Inputs
 from drncli.images.companions import read_companions
 from drncli.images.formats import IMAGE_SUFFIXES, Format
-from drncli.images.photo import Unusable
+from drncli.images.in_memory import PathLike
+from drncli.images.photo import failure
 from drncli.images.reading import read_photo
 from drncli.images.writing import Encoding
-from drncli.inference.arrays import PathLike
 from drncli.inference.engine import Engine
-from drncli.inference.notes import DrnWarning
 from drncli.inference.settings import Settings
 from drncli.report import preview_page
 from drncli.report.commands import dehaze_command
@@ -106,8 +105,7 @@ def write_preview(
         try:
             return _entry(engine, path, str(path) if subfolder else path.name, choices, sides, commands)
         except Exception as error:  # Whatever a library makes of one odd file, the others are still shown.
-            named = isinstance(error, DrnError) and not isinstance(error, Unusable)
-            return DrnError(str(error) if named else f"{path}: {cause(error)}")
+            return DrnError(failure(path, error))
 
     faults: list[DrnError] = []
     pool = ThreadPoolExecutor(engine.workers, "drn-preview")

@@ -13,6 +13,7 @@ from drncli.images.photo import Photo
 from drncli.inference.engine import Engine
 from drncli.inference.estimating import Estimate, estimate_haze, fit_settings
 from drncli.inference.preparing import PreparedImage
+from drncli.inference.restoring import load_tile, restore_tile
 from drncli.inference.settings import Settings
 from drncli.inference.tiles import Box
 from drncli.report.pictures import as_picture
@@ -51,17 +52,26 @@ def render(engine: Engine, photo: Photo, choices: Sequence[Settings], side: int,
 
     before = view(small.pixels, photo.pixels[region], np.full((*tiny.pixels.shape[:2], 3), 255, np.uint8))
     distinct = {_key(estimate): estimate for estimate in estimates if not estimate.changes_nothing}
-    wholes = engine.restore_each(small, list(distinct.values()))
+    height, width = small.pixels.shape[:2]
+    wholes = _restored(engine, small, (slice(0, height), slice(0, width)), list(distinct.values()))
     if small.pixels.shape == photo.pixels.shape:
         crops = [whole[region] for whole in wholes]
     else:
-        crops = engine.restore_each(image, list(distinct.values()), region)
+        crops = _restored(engine, image, region, list(distinct.values()))
     maps = {
         depth: as_picture(engine.outputs(tiny, estimate, ["transmission"])["transmission"])
         for depth, estimate in {depth: each for (depth, _), each in distinct.items()}.items()
     }
     made = {key: view(whole, crop, maps[key[0]]) for key, whole, crop in zip(distinct, wholes, crops, strict=True)}
     return Views(before, [made.get(_key(estimate), before) for estimate in estimates], region, estimates[0].found)
+
+
+def _restored(engine: Engine, image: PreparedImage, box: Box, estimates: Sequence[Estimate]) -> list[np.ndarray]:
+    """Restore `box` once for each estimate. As one tile, it takes one run of the DRN."""
+    if not estimates:
+        return []
+    tile = load_tile(engine.runtime, image, box, with_drn=True)
+    return [restore_tile(engine.runtime, image, tile, estimate) for estimate in estimates]
 
 
 def _key(estimate: Estimate) -> tuple[bytes, bytes]:

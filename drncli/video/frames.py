@@ -11,9 +11,9 @@ from av.video.reformatter import Colorspace, Interpolation, VideoReformatter
 from drncli.images import icc
 from drncli.images.arrays import resized
 from drncli.images.formats import Format
+from drncli.images.masks import fits
 from drncli.images.orientation import upright
 from drncli.images.photo import Metadata, Photo, Unusable, check_size
-from drncli.inference.masks import fits
 from drncli.video.containers import NeedsConverting
 
 _BT709, _UNSPECIFIED, _GAMMA_22, _HLG = 1, 2, 4, 18  # codes of ITU-T H.273

@@ -16,8 +16,8 @@ from av import VideoFrame
 
 from drncli.images.photo import Unusable
 from drncli.images.writing import Encoding
-from drncli.inference.engine import Engine, HazeStats
-from drncli.inference.estimating import Estimate
+from drncli.inference.engine import Engine
+from drncli.inference.estimating import Estimate, HazeStats
 from drncli.inference.preparing import PreparedImage
 from drncli.inference.settings import Settings
 from drncli.inference.temporal import TemporalSmoother
@@ -39,7 +39,6 @@ from drncli.video.streams import Tracks
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Filter = Callable[[FrameFormat, Iterator[VideoFrame]], Iterator[VideoFrame]]
-_STATS_EVERY = 10  # frames
 
 
 def dehaze_video(
@@ -66,13 +65,11 @@ def dehaze_video(
             image = engine.prepare(shape.to_photo(frame), fitted)
             return frame, image, smoother.estimate(image, fitted, frame.time)
 
-        for number, (frame, image, estimate) in enumerate(_ahead(estimated, frames)):
+        for frame, image, estimate in _ahead(estimated, frames):
             if stop.is_set():
                 raise Unusable("interrupted")
             found |= estimate.found
-            if number % _STATS_EVERY == 0:
-                stats = engine.stats(image, estimate)
-                total[:] += (*stats.airlight, stats.transmission, 1)
+            total[:] += (*estimate.stats.airlight, estimate.transmission, 1)
             yield (
                 frame
                 if estimate.changes_nothing

@@ -5,7 +5,7 @@ import sys
 import warnings
 from pathlib import Path
 
-from drncli.inference.notes import DrnWarning
+from drncli.errors import DrnWarning
 from drncli.inference.runtimes.base import Runtime
 from drncli.model.default.config import DefaultModel
 from drncli.weights.reading import Weights

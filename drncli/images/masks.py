@@ -6,8 +6,8 @@ import numpy as np
 
 from drncli.errors import UsageError
 from drncli.images.arrays import resized
+from drncli.images.in_memory import is_tensor, photos_of, tensor_values
 from drncli.images.photo import Photo, Unusable, to_8_bits
-from drncli.inference.arrays import is_tensor, photos_of, tensor_values
 
 _TINT = 2  # levels by which lossy formats may part the channels of a grey
 
