@@ -86,6 +86,20 @@ def test_an_augmented_scene_varies_alike_in_its_crop_and_thumbnail_and_keeps_bla
     assert len(orders) > 3
 
 
+def test_most_augmented_thumbnails_hold_two_scenes_in_one_haze_and_a_crop_stays_in_its_own(drn):
+    for number, level in enumerate((30, 220)):
+        save(f"nyu/{number}.jpg", np.full((100, 120, 3), level, np.uint8))
+        save(f"nyu/{number}.png", np.full((100, 120), 255, np.uint8))
+    drn("prepare", "nyu", "-o", "data", "--recipe", "its", "--per-frame", 1)
+    source, mixed = PairedSource("its", paired_set("its", Path("data")).pairs, 0, 10, True, True), 0
+    for rng in map(np.random.default_rng, range(60)):
+        crop, _, small, _, place = source.draw(rng, rng, SampleSpec(32, 128, nested=True))
+        assert np.ptp(small.transmission) < 0.01
+        assert abs(upsample(small.clear[None], Window(*place[:, None]))[0] - crop.clear).mean() < 0.02
+        mixed += np.ptp(small.clear) > 0.5
+    assert 12 < mixed < 30  # Half of the other pairs show the same scene.
+
+
 def test_the_enhanced_loss_sees_an_error_that_the_drn_cancels(synthetic):
     config = load_config("paper-quick", [*TINY_PAPER, "perceptual=0", "enhanced=1", "crop_share=1"])
     objective = (network := config.model.build()).objective(config, None)

@@ -4,6 +4,7 @@ model:
   drn: false
   residual: false
 loss:
+  image: 2
   perceptual: 0
   reconstruction: 0
 train:

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from drncli.datasets.cache import Cache
 from drncli.datasets.example import Example
 from drncli.datasets.pairs import Loaded, Pair
-from drncli.datasets.remixing import Variation, rehazed
+from drncli.datasets.remixing import Variation, rehazed, spliced
 from drncli.datasets.samples import (
     Sample,
     SampleSpec,
@@ -25,6 +25,7 @@ from drncli.images.arrays import fitted, resized, to_planes
 
 # Thumbnails are cut from a copy of this size, and not from 20 megapixels each time.
 _DOWNSAMPLED_SIDE = 768
+_SPLICED_SHARE = 0.7  # of the augmented thumbnails. The rest show whole scenes, as a test does.
 
 
 class _Stored(NamedTuple):
@@ -65,13 +66,12 @@ class PairedSource:
                 thumbnail = _thumbnail(downsampled, _box(downsampled, rng), spec.thumbnail, step)
         variation = Variation.drawn(rng) if self._augment else None
         if self._remix and density and (donor := self._any(rng)).density:
-            assert donor.full.airlight is not None
-            if variation:
-                crop = crop and variation.relit(crop, *(place or _spanning(crop)))
-                thumbnail = thumbnail and variation.relit(thumbnail, *_spanning(thumbnail))
-            crop, thumbnail = (
-                p and rehazed(p, donor.density / density, donor.full.airlight) for p in (crop, thumbnail)
-            )
+            crop = crop and _in_haze_of(donor, crop, density, variation, place)
+            thumbnail = thumbnail and _in_haze_of(donor, thumbnail, density, variation)
+            if thumbnail and variation and rng.random() < _SPLICED_SHARE:
+                other = _thumbnail(donor.downsampled, _box(donor.downsampled, rng), len(thumbnail.hazy[0]), step)
+                other = _in_haze_of(donor, other, donor.density, variation)
+                thumbnail = spliced(thumbnail, other, place[1] if place else None, rng)
         if variation:
             crop, thumbnail = (part and variation.shuffled(part) for part in (crop, thumbnail))
         return sample_of(crop, thumbnail, rng, place)
@@ -92,9 +92,15 @@ def _stored(pair: Pair) -> _Stored:
     return _Stored(full, downsampled, density)
 
 
-def _spanning(example: Example) -> list[np.ndarray]:
-    """Return the places of the rows and columns of an example that shows a whole scene."""
-    return [positions(np.arange(length), length) for length in example.hazy.shape[1:]]
+def _in_haze_of(
+    donor: _Stored, example: Example, density: float, variation: Variation | None, place: Sequence[np.ndarray] = ()
+) -> Example:
+    """Give `example`, whose pair has `density`, the donor's density and A. Without a `place`, it spans its scene."""
+    assert donor.full.airlight is not None
+    if variation:
+        rows, columns = place or (positions(np.arange(length), length) for length in example.hazy.shape[1:])
+        example = variation.relit(example, rows, columns)
+    return rehazed(example, donor.density / density, donor.full.airlight)
 
 
 def _box(downsampled: Loaded, rng: Generator) -> tuple[slice, slice]:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from drncli.datasets.example import Example
+from drncli.datasets.samples import positions
 from drncli.physics.scattering import scatter
 
 
@@ -38,3 +39,18 @@ def rehazed(example: Example, density: float, airlight: np.ndarray) -> Example:
     t, airlight = example.transmission.clip(0) ** density, airlight[:, None, None]
     hazy = np.rint(scatter(example.clear, t, airlight) * 255) / 255
     return replace(example, hazy=hazy, transmission=t, airlight=airlight)
+
+
+def spliced(example: Example, other: Example, kept: np.ndarray | None, rng: Generator) -> Example:
+    """Replace the left or the right of a scene with that of another in the same haze, and so make a new scene.
+
+    The columns at `kept`, which are places from 0 to 1, stay.
+    """
+    seam, width = rng.uniform(0.25, 0.75), example.hazy.shape[2]
+    on_left = rng.random() < 0.5
+    if kept is not None:
+        on_left = bool(kept.mean() < 0.5)
+        seam = max(seam, kept.max() + 1 / width) if on_left else min(seam, kept.min() - 1 / width)
+    own = (positions(np.arange(width), width) < seam) == on_left
+    parts = ("hazy", "clear", "transmission")
+    return replace(example, **{name: np.where(own, getattr(example, name), getattr(other, name)) for name in parts})
