@@ -44,6 +44,7 @@ def workspace(drn, nyu, tmp_path, monkeypatch):
     for folder in ("docs", "tools"):
         shutil.copytree(ROOT / folder, folder)
     shutil.copy(SHIPPED["default"], "0.4.0.safetensors")
+    shutil.copy(SHIPPED["paper"], "0.5.0.safetensors")
     drn("prepare", "nyu", "-o", "data")
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")

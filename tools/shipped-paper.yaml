@@ -9,7 +9,7 @@ loss:
   reconstruction: 0
 train:
   part: estimator
-  steps: 3000
+  steps: 4100
   crop: 32
   crop_share: 0.02
   lr: 0.0012
