@@ -55,7 +55,7 @@ def test_good_weights_with_such_a_header_load(tmp_path, load):
         (lambda path: save_checked(load_file(SHIPPED["default"]) | {"more": torch.zeros(1)}, path), "do not fit"),
         (lambda path: save_checked(dict(list(load_file(SHIPPED["default"]).items())[1:]), path), "do not fit"),
         (lambda path: save_file({"a": torch.zeros(1).bfloat16()}, path, header()), "damaged"),
-        (lambda path: save_file(load_file(SHIPPED["default"]), path, header(version=4)), "newer drn"),
+        (lambda path: save_file(load_file(SHIPPED["default"]), path, header(version=5)), "newer drn"),
         (lambda path: save_file(load_file(SHIPPED["default"]), path, header(model={"kind": "other"})), "header"),
         (
             lambda path: save_file(

@@ -13,7 +13,7 @@ import numpy as np
 # What identical images score, in place of an infinity that would swallow every mean.
 PSNR_CEILING = 100.0
 _C1, _C2 = (0.01 * 255) ** 2, (0.03 * 255) ** 2
-_STRIP_ROWS = 64  # SSIM works in strips, which fit the processor's cache.
+_STRIP_ROWS = 128  # SSIM works in strips, which fit the processor's cache.
 
 
 class Protocol(StrEnum):
