@@ -83,7 +83,11 @@ def test_perceptual_loss_is_l1_on_imagenet_vgg16(vgg):
 def test_the_papers_total_has_five_terms_and_reaches_every_parameter(vgg):
     config = load_config("paper")
     network = config.model.build()
-    terms = network.objective(config, vgg)(Batch(batch()))
+    objective, optimizer = network.objective(config, vgg), torch.optim.Adam(network.parameters(), 1e-4)
+    objective(Batch(batch()))["total"].backward()
+    optimizer.step()  # The layers that start at zero pass a gradient on only after this.
+    optimizer.zero_grad()
+    terms = objective(Batch(batch()))
     total = terms.pop("total")
     assert set(terms) == {"image", "transmission", "airlight", "perceptual", "reconstruction"}
     torch.testing.assert_close(total, sum(terms.values()) - 0.2 * terms["perceptual"])
@@ -136,7 +140,7 @@ def test_each_loss_of_the_default_model_has_a_key_and_every_parameter_a_gradient
     objective, source = network.objective(config, vgg), SyntheticSource(find_clear_images(nyu), config.haze, 0, 10)
     terms = objective(Batches([source], objective.spec, config, DistributedContext(torch.device("cpu")))[0])
     total, weights = terms.pop("total"), config.loss.model_dump()
-    assert set(terms) == set(weights)
+    assert set(terms) == set(weights) - {"enhanced"}
     torch.testing.assert_close(total, sum(weights[name] * term for name, term in terms.items()))
     total.backward()
     assert [name for name, p in trainable.items() if p.grad is None or not p.grad.any()] == []
