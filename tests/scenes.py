@@ -17,6 +17,12 @@ TINY_DEFAULT = ["widths=[8,8,8,8]", "pretrained_features=false", "detail_width=8
 TINY_PAPER = ["widths=[8,8,8,8]", "growth=4", "detail_width=8", "batch=2", "crop=32"]
 
 
+def randomise_last_layers(paper):
+    """The enhancement and the DRN start with no effect, which hides their inner layers from a test."""
+    for layer in (paper.drn.head[-1], paper.enhance[-1]):
+        layer.reset_parameters()
+
+
 def sets(*settings):
     return [f"--set={setting}" for setting in ("workers=0", "validation_images=2", *settings)]
 

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 import torch
-from scenes import gap, load, save
+from scenes import gap, load, randomise_last_layers, save
 
 from drncli import Dehazer
 from drncli.config.schema import PaperModel
@@ -19,8 +19,7 @@ def paper(request):
     torch.manual_seed(0)
     config = PaperModel(widths=(8, 8, 8, 8), growth=4, detail_width=8, residual=request.param)
     network = config.build().eval().requires_grad_(False)
-    for layer in (network.drn.head[-1], network.enhance[-1]):
-        layer.reset_parameters()
+    randomise_last_layers(network)
     network.fusion.weight.normal_(0, 0.2)
     network.fusion.bias.normal_()
     return network

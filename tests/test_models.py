@@ -1,6 +1,6 @@
 import pytest
 import torch
-from scenes import TINY_DEFAULT, TINY_PAPER, hazed, scene
+from scenes import TINY_DEFAULT, TINY_PAPER, hazed, randomise_last_layers, scene
 from torch.nn import functional as F
 
 from drncli.config.loading import load_config, preset_names
@@ -20,8 +20,7 @@ def model(request):
     torch.manual_seed(0)
     if request.param == "paper":
         network = PaperModel(widths=(8, 8, 8, 8), growth=4, detail_width=8).build().eval()
-        for layer in (network.enhance[-1], network.drn.head[-1]):  # They start with no effect.
-            layer.reset_parameters()
+        randomise_last_layers(network)
         return network
     return as_model(read_weights(request.param))
 

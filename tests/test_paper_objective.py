@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from scenes import TINY_PAPER, save
+from scenes import TINY_PAPER, randomise_last_layers, save
 
 from drncli.config.loading import load_config
 from drncli.datasets.catalogue import paired_set
@@ -143,8 +143,7 @@ def test_five_losses_reach_every_parameter_of_the_part(synthetic, vgg, part, lea
     config = load_config("paper-quick", [*TINY_PAPER, "batch=4", f"part={part}"])
     torch.manual_seed(0)
     network = config.model.build()
-    for layer in (network.drn.head[-1], network.enhance[-1]):  # Their zeros would hold back the first gradient.
-        layer.reset_parameters()
+    randomise_last_layers(network)
     objective = network.objective(config, vgg)
     terms = objective(Batches([synthetic], objective.spec, config, DistributedContext(torch.device("cpu")))[0])
     assert set(terms) == {"total", *(name for name, weight in config.loss if weight)}

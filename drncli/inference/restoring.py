@@ -16,7 +16,7 @@ from drncli.inference.runtimes.base import Runtime
 from drncli.inference.tiles import Box, Tile, strip_rows, with_margin
 from drncli.model.postprocessing import postprocess
 from drncli.model.results import Outputs, Window
-from drncli.model.sampling import whole
+from drncli.model.sampling import pixel_centres
 
 # A smaller image is not worth the wait for the kernels to compile after an install.
 _KERNEL_PIXELS = 100_000
@@ -29,8 +29,9 @@ def load_tile(runtime: Runtime, image: PreparedImage, box: Box, with_drn: bool, 
     columns, inner_columns = with_margin(box[1], runtime.margin, runtime.alignment, width)
     stored, space = image.pixels[rows, columns], image.space
     hazy = space.to_srgb(space.native(stored)) if exact else _decoded(image, stored)
-    down, across = whole(image.pixels[..., 0])
-    window = Window(down[:, rows], across[:, columns])
+    window = Window(
+        pixel_centres(rows.start, rows.stop, height, hazy), pixel_centres(columns.start, columns.stop, width, hazy)
+    )
     return Tile(box, (inner_rows, inner_columns), hazy, window, runtime.residual(hazy) if with_drn else None)
 
 
